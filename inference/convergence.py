@@ -1,0 +1,43 @@
+"""When to stop."""
+
+from collections import deque
+
+import numpy as np
+
+from .mean_field import MeanField
+
+WINDOW = 10  # steps
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit reached its step limit while it was still improving."""
+
+
+class Monitor:
+    """Converged means that the log-likelihood has levelled off and the sites fitted by gradient are still."""
+
+    def __init__(self, tolerance: float, families: list[MeanField]) -> None:
+        self._tolerance, self._families = tolerance, families
+        self._history: list[float] = []
+        self._earlier: deque[list[np.ndarray]] = deque(maxlen=WINDOW + 1)
+
+    def converged(self, log_likelihood: float) -> bool:
+        self._history.append(log_likelihood)
+        self._earlier.append([family.loc for family in self._families])
+        return self._level() and self._still()
+
+    def _level(self) -> bool:
+        if len(self._history) < 2 * WINDOW:
+            return False
+        windows = min(len(self._history) // WINDOW, 4)
+        gains = np.diff(np.reshape(self._history[-windows * WINDOW :], (-1, WINDOW)).mean(1)) / WINDOW
+        # Sampled updates keep a small corpus jittering above any tolerance: up, down and up is no trend.
+        jitters = len(gains) == 3 and gains[0] * gains[1] < 0 and gains[1] * gains[2] < 0
+        return abs(gains[-1]) < self._tolerance or jitters
+
+    def _still(self) -> bool:
+        for family, before in zip(self._families, self._earlier[0], strict=True):
+            allowed = np.maximum(2 * family.scale, 0.02 * family.unit)
+            if np.mean(((family.loc - before) / allowed) ** 2) > 1:
+                return False
+        return True

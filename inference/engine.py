@@ -1,0 +1,118 @@
+"""One step of the fit: a sweep of the kernel, then whichever other updates are due."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from .kernels import Kernel
+from .kernels.assignments import Assignments
+from .learning import Enumerator, GradientLearner, Tuner
+from .plan import Rule
+from .sites import INPUTS
+from .state import State
+
+_MOMENTUM = 0.8
+_WARM_UP = 5  # sweeps before the counts say anything about other sites
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray
+    earlier: np.ndarray | float  # the word counts of the batches before it
+
+
+class Engine:
+    def __init__(self, state: State, make_kernel: Callable[[sp.csr_matrix, int], Kernel]) -> None:
+        self.state, self._make_kernel, self.steps = state, make_kernel, 0
+        self.learner = GradientLearner(state) if state.fitted else None
+        self.enumerators = [Enumerator(state, name) for name in state.plan.sites(Rule.ENUMERATED)]
+        self.counts: dict[str, np.ndarray] = {}  # the latest expected counts, by input of observe_words
+        self._batch: Batch | None = None
+        self._full_steps = self._steps_in_stride = 0
+
+    def use(self, matrix: sp.csr_matrix, aside: sp.csr_matrix | None = None) -> None:
+        """Fit this count matrix from now on, and tune on `aside` if it is given."""
+        state, num_topics = self.state, self.state.program.survey.num_topics
+        self.matrix, self.kernel = matrix, self._make_kernel(matrix, num_topics)
+        self.lengths = np.asarray(matrix.sum(1), np.float32).ravel()
+        self._tuner = None if aside is None else Tuner(state, self._make_kernel(aside, num_topics))
+        needs_whole_counts = state.plan.learned or (state.plan.reads_shares and state.fitted)
+        self._assignments = Assignments(matrix, num_topics) if needs_whole_counts else None
+        self._sampled, self._steps_in_stride = False, 0
+        # Sampling costs by the token and a sweep by the cell: keep the first to a fraction of the second.
+        self._period = int(np.clip(3 * self.lengths.sum() / max(matrix.nnz, 1), 3, 8))
+
+    def begin(self, counts: dict[str, np.ndarray]) -> None:
+        """Bring every site in line with these starting counts."""
+        with self._naming_the_step():
+            self._begin(counts)
+
+    def step(self, batch: Batch | None = None) -> float:
+        """Sweep all documents, or a batch. Returns their leave-one-out log-likelihood per token."""
+        self.steps += 1
+        with self._naming_the_step():
+            return self._step(batch)
+
+    @contextmanager
+    def _naming_the_step(self) -> Iterator[None]:
+        try:
+            yield
+        except FloatingPointError as error:
+            raise FloatingPointError(f"{error} (at step {self.steps}).") from None
+
+    def _begin(self, counts: dict[str, np.ndarray]) -> None:
+        state, self.counts = self.state, counts
+        state.refresh(self.lengths)
+        state.absorb(counts)
+        if self.learner and self.learner.sides:
+            self.learner.update(counts, None, self.lengths)
+        if state.follows_counts or state.computed:
+            state.refresh(self.lengths)
+        for enumerator in self.enumerators:
+            enumerator.update(self.kernel, None)
+            state.refresh(self.lengths)
+
+    def _step(self, batch: Batch | None) -> float:
+        state = self.state
+        sweep = self.kernel.sweep(*map(state.side, INPUTS), state.tilt, batch and batch.rows)
+        if not np.isfinite(log_likelihood := sweep.log_likelihood.sum()):
+            raise FloatingPointError(
+                f"The log-likelihood became {log_likelihood}. A gradient of the model is not finite: look for a log, "
+                "root or division at zero, and for overflow"
+            )
+        doc_counts, word_counts = sweep[:2]
+        if batch:
+            doc_counts, word_counts = self.counts["doc_topic"].copy(), word_counts + batch.earlier
+            doc_counts[batch.rows] = sweep.doc_counts
+        self.counts = {"doc_topic": doc_counts, "topic_word": word_counts}
+        # Counts jump when the data changes, and momentum must not carry that jump on.
+        self._steps_in_stride = self._steps_in_stride + 1 if batch is self._batch else 1
+        self._batch, self._full_steps = batch, self._full_steps + (batch is None)
+        state.absorb(self.counts, _MOMENTUM * (self._steps_in_stride > 2))
+        if state.plan.reads_shares:
+            state.shares = state.to_shares(doc_counts, self.lengths)
+        if self._learn() or state.follows_counts:
+            state.refresh(self.lengths)
+        return log_likelihood / max(self.lengths[batch.rows if batch else ...].sum(dtype=float), 1)
+
+    def _learn(self) -> bool:
+        """Update the sites that are not counted, if that is due, and say whether any moved."""
+        state, learner = self.state, self.learner
+        due = not self._batch and self._full_steps >= _WARM_UP and (self._full_steps - _WARM_UP) % self._period == 0
+        if not due:
+            if not (learner and learner.sides and self.steps % 2 == 0):
+                return False
+        elif self._assignments:
+            seed, passes = int(state.rng.integers(2**62)), 1 if self._sampled else 2
+            self._assignments.resample(*map(state.side, INPUTS), state.tilt, seed, passes)
+            self._sampled = True
+        if learner:
+            learner.update(self.counts, self._assignments if self._sampled else None, self.lengths)
+        if due:
+            for enumerator in self.enumerators:
+                enumerator.update(self.kernel, self._assignments)
+            if self._tuner:
+                self._tuner.update()
+        return bool(learner or self.enumerators or self._tuner)

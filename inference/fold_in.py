@@ -1,0 +1,147 @@
+"""Inference for new documents, with everything learned in training frozen.
+
+The model runs on the training documents followed by the new ones. So it sees the levels, scales and
+neighbours that it was fitted with, and any change to the training documents' priors gives away a model
+whose priors depend on the batch.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
+
+from topiczoo.models.corpus import Corpus
+from topiczoo.models.new_documents import appended
+
+from . import summary
+from .engine import Engine
+from .kernels import KERNELS
+from .plan import read
+from .posterior import Posterior
+from .program import SHARES, Program
+from .sites import Model, Site, Survey, survey
+from .state import State
+
+_STEPS = 60  # fixed, so that a document's result does not depend on the others in its batch
+
+
+class FoldIn:
+    def __init__(self, model: Model, posterior: Posterior, kernel: str) -> None:
+        self.model, self.posterior, self._kernel = model, posterior, kernel
+        self._trained_priors: dict[str, np.ndarray] | None = None
+
+    def doc_topic(self, new: Corpus) -> np.ndarray:
+        return summary.mean_input(self._infer(new), "doc_topic")
+
+    def predictions(self, new: Corpus, name: str) -> np.ndarray:
+        """A response's mean at the expected shares, or its classes' probabilities."""
+        state = self._infer(new).state
+        program = state.program
+        if name not in program.shapes.predictions:
+            raise ValueError(f"The distribution of {name!r} has no mean, so there is nothing to predict.")
+        predict = program.compile(lambda run, values: run(values).predictions[name][program.docs])
+        predictions = np.asarray(predict(state.values(also=state.counted)), float)
+        self._require_finite(predictions, new, f"The prediction of {name!r}")
+        return predictions
+
+    @cached_property
+    def _topic_word(self) -> np.ndarray:
+        if not self.posterior.survey.num_topics or self.posterior.topic_word is None:
+            raise ValueError("New documents need a model that calls observe_words, and this one does not.")
+        return self.posterior.topic_word.astype(np.float32)
+
+    def _infer(self, new: Corpus) -> Engine:
+        counts, topic_word = _used_words(new.counts, self._topic_word)
+        joined = replace(self.model, corpus=appended(self.model.corpus, new))
+        program, plan = read(joined, self._survey(joined), self.posterior.estimates)
+        if not plan.fast:
+            raise ValueError(f"This model cannot be applied to new documents, because {plan.reason}.")
+        if program.reads.inputs["topic_word"]:
+            raise ValueError("This model cannot be applied to new documents: its topics depend on their own sites.")
+        state = State(program, plan, np.random.default_rng(0), topic_word)
+        self._check_priors(state, new)
+        engine = Engine(state, KERNELS[self._kernel])
+        with threadpool_limits(1, "blas"):
+            engine.use(counts)
+            engine.begin({"doc_topic": np.zeros((new.num_docs, len(topic_word)), np.float32)})
+            for _ in range(_STEPS):
+                engine.step()
+        summary.settle(engine, 0)
+        return engine
+
+    def _survey(self, joined: Model) -> Survey:
+        try:
+            found = survey(joined)
+        except TypeError as error:
+            raise ValueError(
+                f"The model fails on new documents: {error} Data with a row for each document must come through the "
+                "corpus (corpus.column, design, groups or edges), which keeps it in step with them."
+            ) from error
+        if found.obstacle:
+            raise ValueError(f"This model cannot be applied to new documents, because {found.obstacle}.")
+        for name, site in found.sites.items():
+            if site.unknown and not _same_but_for_documents(self.posterior.survey.sites.get(name), site, joined.corpus):
+                raise ValueError(
+                    f"Site {name!r} appears or changes shape when documents are added. Only its 'doc' axis may grow."
+                )
+        return found
+
+    def _check_priors(self, state: State, new: Corpus) -> None:
+        program = state.program
+        local = sorted(program.free)
+        if self._trained_priors is None:
+            trained = Program(self.model, self.posterior.survey, program.counted, self.posterior.estimates)
+            self._trained_priors = _document_priors(trained, local, {})
+        for name, now in _document_priors(program, local, state.values(also=state.counted)).items():
+            before = self._trained_priors[name]
+            if not name.startswith("The prediction"):
+                self._require_finite(now, new, name)
+            now = now[tuple(slice(size) for size in before.shape)]
+            if np.isfinite(now).all() and not np.allclose(now, before, rtol=1e-4, atol=1e-5):
+                raise ValueError(
+                    f"{name} for one document depends on which others are in its batch, as `x - x.mean()` does. "
+                    "Use corpus.design(formula), which keeps the training values, or fixed constants."
+                )
+
+    def _require_finite(self, values: np.ndarray, new: Corpus, what: str) -> None:
+        if not np.isfinite(values).all():
+            lacking = new.meta.reindex(columns=self.model.corpus.meta.columns).isna().any()
+            raise ValueError(
+                f"{what} is not finite for the new documents. Give them, in `meta`, every column that the model "
+                f"reads; they lack values in: {', '.join(map(str, lacking.index[lacking])) or 'none'}."
+            )
+
+
+def _used_words(counts: sp.csr_matrix, topic_word: np.ndarray) -> tuple[sp.csr_matrix, np.ndarray]:
+    """The words that occur, and one more that holds the rest of each topic: a sweep then ignores the vocabulary."""
+    used, columns = np.unique(counts.indices, return_inverse=True)
+    rest = np.maximum(1 - topic_word[:, used].sum(1, dtype=float), 0).astype(np.float32)
+    narrow = sp.csr_matrix((counts.data, columns, counts.indptr), (counts.shape[0], len(used) + 1))
+    return narrow, np.column_stack([topic_word[:, used], rest])
+
+
+def _same_but_for_documents(before: Site | None, after: Site, joined: Corpus) -> bool:
+    if before is None or len(before.shape) != len(after.shape):
+        return False
+    changes = [pair for pair in zip(before.shape, after.shape, strict=True) if pair[0] != pair[1]]
+    return changes in ([], [(joined.num_trained, joined.num_docs)])
+
+
+def _document_priors(program: Program, local: list[str], values: dict[str, Any]) -> dict[str, np.ndarray]:
+    """All that the model says of each document before its words are seen, by a phrase that names it."""
+    shares = np.full((program.num_docs, program.survey.num_topics), 1 / program.survey.num_topics, np.float32)
+
+    def evaluate(run: Any, values: dict[str, Any]) -> dict[str, Any]:
+        outputs = run(values)
+        priors = {**outputs.terms, **outputs.concentrations}
+        return {
+            **{f"The prior of {name!r}": priors[name] for name in local if name in priors},
+            **{f"The prediction of {name!r}": value for name, value in outputs.predictions.items()},
+            "The doc_topic": outputs.inputs["doc_topic"],
+        }
+
+    return jax.tree.map(np.asarray, program.compile(evaluate)({**values, SHARES: shares}))

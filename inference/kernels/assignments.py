@@ -1,0 +1,166 @@
+"""One sampled topic for each token. Whole counts are needed wherever expected counts would understate the spread."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from .cpu import WordTables, stride
+from .hashing import document_keys, uniform
+from .interface import Side
+from .lanes import (
+    WIDTH,
+    count_at_most,
+    load,
+    load_first,
+    one_hot,
+    padded_zeros,
+    pick,
+    positive_part,
+    prefetch,
+    running_sum,
+    splat,
+    store,
+    store_first,
+    total,
+)
+from .threads import balanced, compiled, num_parts, run_parts
+
+
+class Assignments:
+    """A Gibbs chain within each document, given the topics as the kernel sees them."""
+
+    def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
+        self._counts, self._num_topics = counts, num_topics
+        self._cells = counts.indptr.astype(np.int64), counts.indices.astype(np.int32), counts.data.astype(np.int32)
+        lengths = np.asarray(counts.sum(1)).ravel()
+        self._first_token = np.r_[0, np.cumsum(lengths)]
+        self._bounds = balanced(lengths + 1, num_parts(lengths.sum()))
+        self._topics = np.full(lengths.sum(), -1, np.int16)
+        self._tables = WordTables(counts.shape[1], num_topics)
+        self._keys = document_keys(*self._cells)
+        self.doc_counts = np.zeros((counts.shape[0], num_topics), np.float32)
+
+    def resample(self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int = 1) -> np.ndarray:
+        """Returns each document's expected counts: every token's conditional, averaged over the passes."""
+        expected = np.empty_like(self.doc_counts)
+        tilt = np.ones((1, self._num_topics), np.float32) if tilt is None else tilt
+        inputs = (*self._cells, self._first_token, self._keys + seed, *docs, tilt, *self._tables.pack(words), passes)
+
+        def resample_part(part: int) -> None:
+            scratch = padded_zeros(7, self._num_topics).ravel()
+            _resample(*self._bounds[part : part + 2], *inputs, self._topics, self.doc_counts, expected, scratch)
+
+        run_parts(resample_part, len(self._bounds) - 1)
+        return expected
+
+    def word_counts(self) -> np.ndarray:
+        whole = np.zeros((self._counts.shape[1], self._num_topics), np.float32)
+        _count_words(*self._cells[1:], self._topics, whole)
+        return whole
+
+
+def count_tables(whole: np.ndarray, concentration: np.ndarray) -> np.ndarray:
+    """`a * (digamma(a + n) - digamma(a))`, summed over the axes along which the 2-D concentration `a` is shared."""
+    tables = np.zeros(concentration.shape)
+    _count_tables(whole, np.array(concentration, np.float32, order="C"), tables)
+    return tables
+
+
+@compiled
+def _resample(
+    first_doc: int,
+    end_doc: int,
+    indptr: np.ndarray,
+    cell_words: np.ndarray,
+    cell_counts: np.ndarray,
+    first_token: np.ndarray,
+    keys: np.ndarray,
+    doc_counts: np.ndarray,
+    doc_prior: np.ndarray,
+    tilt: np.ndarray,
+    word_counts: np.ndarray,
+    word_prior: np.ndarray,
+    topic_scale: np.ndarray,
+    passes: int,
+    topics: np.ndarray,
+    whole: np.ndarray,
+    expected: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    num_topics, width = whole.shape[1], topic_scale.shape[1]
+    at_whole, at_prior, at_weight, at_plug_in = 0, width, 2 * width, 3 * width
+    at_word, at_sums, at_expected = 4 * width, 5 * width, 6 * width
+    counts_step, prior_step = stride(word_counts), stride(word_prior)
+    # Where doc_topic is given and not collapsed, a document's tokens do not attract each other.
+    attraction = splat(1.0 if len(doc_counts) == len(whole) else 0.0)
+    for doc in range(first_doc, end_doc):
+        for k in range(0, width, WIDTH):
+            n = load_first(doc_counts, doc * stride(doc_counts) + k, num_topics - k)
+            alpha = load_first(doc_prior, doc * stride(doc_prior) + k, num_topics - k)
+            weight = load_first(tilt, doc * stride(tilt) + k, num_topics - k) * load(topic_scale, k)
+            store(scratch, at_whole + k, load_first(whole, doc * num_topics + k, num_topics - k))
+            store(scratch, at_prior + k, alpha)
+            store(scratch, at_weight + k, weight)
+            store(scratch, at_plug_in + k, (n + alpha) * weight)
+            store(scratch, at_expected + k, splat(0))
+        draws = 0
+        for _ in range(passes):
+            token = first_token[doc]
+            for cell in range(indptr[doc], indptr[doc + 1]):
+                word, summed = cell_words[np.uintp(cell)], splat(0)
+                ahead = cell_words[np.uintp(min(cell + 4, len(cell_words) - 1))]
+                for k in range(0, width, WIDTH):
+                    prefetch(word_counts, ahead * counts_step + k)
+                    pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
+                    summed = summed + load(scratch, at_plug_in + k) * pseudo
+                share = splat(np.float32(1) / total(summed))
+                for k in range(0, width, WIDTH):
+                    m, eta = load(word_counts, word * counts_step + k), load(word_prior, word * prior_step + k)
+                    own = load(scratch, at_plug_in + k) * (m + eta) * share
+                    store(scratch, at_word + k, (positive_part(m - own) + eta) * load(scratch, at_weight + k))
+                for _ in range(cell_counts[np.uintp(cell)]):
+                    previous, summed = topics[np.uintp(token)], splat(0)
+                    for k in range(0, width, WIDTH):
+                        others = load(scratch, at_whole + k) - one_hot(previous - k)
+                        store(scratch, at_whole + k, others)
+                        of_doc = others * attraction + load(scratch, at_prior + k)
+                        summed = summed + of_doc * load(scratch, at_word + k)
+                        store(scratch, at_sums + k, summed)
+                    # Choose a lane by its total, then a vector by the running sum within that lane.
+                    through = running_sum(summed)
+                    target = uniform(keys[doc], draws) * pick(through, WIDTH - 1)
+                    topic = lane = min(count_at_most(through, target), WIDTH - 1, num_topics - 1)
+                    target -= pick(through - summed, lane)
+                    for k in range(0, width - WIDTH, WIDTH):
+                        topic += WIDTH * (scratch[np.uintp(at_sums + k + lane)] <= target)
+                    topic -= WIDTH * (topic >= num_topics)  # only rounding reaches the padding
+                    weight, before = splat(np.float32(1) / (pick(through, WIDTH - 1) * np.float32(passes))), splat(0)
+                    for k in range(0, width, WIDTH):
+                        store(scratch, at_whole + k, load(scratch, at_whole + k) + one_hot(topic - k))
+                        chance, before = (load(scratch, at_sums + k) - before) * weight, load(scratch, at_sums + k)
+                        store(scratch, at_expected + k, load(scratch, at_expected + k) + chance)
+                    topics[np.uintp(token)] = topic
+                    token, draws = token + 1, draws + 1
+        for k in range(0, width, WIDTH):
+            store_first(whole, doc * num_topics + k, num_topics - k, load(scratch, at_whole + k))
+            store_first(expected, doc * num_topics + k, num_topics - k, load(scratch, at_expected + k))
+
+
+@compiled
+def _count_words(cell_words: np.ndarray, cell_counts: np.ndarray, topics: np.ndarray, whole: np.ndarray) -> None:
+    token = 0
+    for cell in range(len(cell_words)):
+        for _ in range(cell_counts[cell]):
+            whole[cell_words[cell], topics[token]] += 1
+            token += 1
+
+
+@compiled
+def _count_tables(whole: np.ndarray, concentration: np.ndarray, tables: np.ndarray) -> None:
+    by_row, by_column = len(tables) > 1, tables.shape[1] > 1
+    for row in range(whole.shape[0]):
+        for column in range(whole.shape[1]):
+            if whole[row, column] > 0:
+                a, summed = concentration[row * by_row, column * by_column], 1.0
+                for seated in range(1, int(whole[row, column])):
+                    summed += a / (a + seated)
+                tables[row * by_row, column * by_column] += summed

@@ -1,0 +1,31 @@
+"""Random numbers that depend on a document's own words, not on its neighbours or on the thread that draws them."""
+
+import numpy as np
+
+from .threads import compiled, inlined
+
+
+@inlined
+def _mix(bits: np.uint64) -> np.uint64:
+    """The finaliser of SplitMix64."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def uniform(key: int, draw: int) -> np.float32:
+    bits = _mix(np.uint64(key) + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15))
+    return np.float32(np.int64(bits >> np.uint64(40))) * np.float32(2.0**-24)
+
+
+@compiled
+def document_keys(indptr: np.ndarray, cell_words: np.ndarray, cell_counts: np.ndarray) -> np.ndarray:
+    """A hash of each document, below 2**62 so that a seed can be added."""
+    keys = np.empty(len(indptr) - 1, np.int64)
+    for doc in range(len(keys)):
+        key = np.uint64(1)
+        for cell in range(indptr[doc], indptr[doc + 1]):
+            key = _mix(key + (np.uint64(cell_words[cell]) << np.uint64(32)) + np.uint64(cell_counts[cell]))
+        keys[doc] = key >> np.uint64(2)
+    return keys

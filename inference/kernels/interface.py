@@ -1,0 +1,48 @@
+"""What a kernel takes and gives. All arrays are float32 with topics on the last axis."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+FLOOR = np.float32(1e-12)  # least prior: a product of two, over a topic's size, stays within float32
+
+
+class Side(NamedTuple):
+    """Pseudo-counts of the documents, or of the words. An array with one row stands for all rows.
+
+    A token's own share is left out of `counts` and never out of `prior`.
+    """
+
+    counts: np.ndarray
+    prior: np.ndarray
+
+    @classmethod
+    def fixed(cls, probabilities: np.ndarray) -> "Side":
+        """Probabilities to be used as they are."""
+        prior = np.maximum(np.asarray(probabilities, np.float32), FLOOR, order="C")
+        return cls(np.zeros((1, prior.shape[1]), np.float32), prior)
+
+    def column_totals(self, rows: int) -> np.ndarray:
+        return sum(np.ones(len(part), np.float32) @ part * (rows / len(part)) for part in self)  # type: ignore[return-value]
+
+
+class Sweep(NamedTuple):
+    """Expected topic counts, and each document's log-likelihood with every token's own share left out."""
+
+    doc_counts: np.ndarray
+    word_counts: np.ndarray
+    log_likelihood: np.ndarray
+
+
+class Kernel(Protocol):
+    """All of the cost in tokens, for one count matrix.
+
+    A token of word w in document d has topic k with probability in proportion to
+
+        tilt[d, k] * (n[d, k] - own[k] + alpha[d, k]) * (m[w, k] - own[k] + eta[w, k]) / sum over w of (m + eta)
+
+    where `own` is the same probability with nothing left out, and no count goes below zero.
+    """
+
+    def sweep(self, docs: Side, words: Side, tilt: np.ndarray | None = None, rows: np.ndarray | None = None) -> Sweep:
+        """One pass over the documents in `rows` (default: all), whose results come in that order."""

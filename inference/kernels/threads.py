@@ -1,0 +1,40 @@
+"""Compiled functions that release the GIL, run side by side.
+
+Plain threads sleep between calls. OpenMP's would spin against JAX's, and Numba's parallel loops
+take several times longer to compile.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numba
+import numpy as np
+
+compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
+
+_WORK_PER_THREAD = 4096  # cells; waking a thread for fewer costs more than it saves
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:  # keyed by process: a forked child inherits no threads
+    return ThreadPoolExecutor(thread_name_prefix="topiczoo", max_workers=numba.config.NUMBA_NUM_THREADS)
+
+
+def num_parts(work: float) -> int:
+    return int(np.clip(work // _WORK_PER_THREAD, 1, numba.config.NUMBA_NUM_THREADS))
+
+
+def balanced(costs: np.ndarray, parts: int) -> np.ndarray:
+    """The bounds of `parts` runs of items with about equal cost."""
+    ends = np.cumsum(costs)
+    return np.r_[0, np.searchsorted(ends, ends[-1] * np.arange(1, parts) / parts), len(costs)]
+
+
+def run_parts(work: Callable[[int], object], parts: int) -> None:
+    others = [_pool(os.getpid()).submit(work, part) for part in range(1, parts)]
+    work(0)
+    for other in others:
+        other.result()

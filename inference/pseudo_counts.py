@@ -1,0 +1,79 @@
+"""The state of a site that is fitted by counting, and the two ways in which its updates are paced."""
+
+import numpy as np
+
+from .kernels import FLOOR, Side
+from .kernels.threads import compiled
+
+_LEAST_KEPT = np.float32(0.3)  # momentum may cut a count to this share, no lower: from zero it could not recover
+
+
+class Damped:
+    """Rows that follow a moving target, each more slowly the more it has overshot."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.value, self._last_gap = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        self._rates = np.full(shape[:-1], 0.5, np.float32).ravel()
+
+    def follow(self, target: np.ndarray) -> None:
+        rows = (len(self._rates), -1)
+        target = np.array(target, np.float32, order="C")
+        _follow(self.value.reshape(rows), target.reshape(rows), self._last_gap.reshape(rows), self._rates)
+
+
+class PseudoCounts:
+    """A Dirichlet posterior, or a simplex parameter, as expected counts plus a prior and other terms' messages."""
+
+    def __init__(self, shape: tuple[int, ...], collapsed: bool, messaged: bool) -> None:
+        self.collapsed = collapsed
+        self.counts = self._latest = np.zeros(shape, np.float32)
+        self.concentration = np.full((1,) * len(shape), FLOOR)
+        self.message = Damped(shape) if messaged else None
+
+    @property
+    def prior(self) -> np.ndarray:
+        return self.concentration + self.message.value if self.message else self.concentration
+
+    def absorb(self, counts: np.ndarray, momentum: float = 0.0) -> None:
+        """Take new counts, and carry on past them by the share `momentum` of the last move."""
+        previous, self.counts, self._latest = self._latest, counts, counts
+        if momentum and previous.strides == counts.strides:
+            self.counts = np.empty_like(counts)
+            _extrapolate(counts.ravel("K"), previous.ravel("K"), np.float32(momentum), self.counts.ravel("K"))
+
+    def settle(self) -> None:
+        self.counts = self._latest
+
+    def mean(self, dtype: type = np.float32) -> np.ndarray:
+        pseudo_counts = np.add(self.counts, self.prior, dtype=dtype)
+        pseudo_counts /= pseudo_counts.sum(-1, keepdims=True)
+        return pseudo_counts
+
+    def side(self, transposed: bool) -> Side:
+        """This site as the kernel takes it: with topics last, so `topic_word` is `transposed`."""
+        if not self.collapsed:
+            return Side.fixed(self.mean().T if transposed else self.mean())
+        counts, prior = (self.counts.T, self.prior.T) if transposed else (self.counts, self.prior)
+        if prior.shape[1] == 1 and (prior == prior[0]).all():
+            prior = prior[:1]
+        prior = np.broadcast_to(prior, (len(prior), counts.shape[1]))
+        return Side(np.ascontiguousarray(counts), np.require(prior, requirements=["C", "W"]))
+
+
+@compiled
+def _extrapolate(new: np.ndarray, old: np.ndarray, momentum: float, out: np.ndarray) -> None:
+    for i in range(len(new)):
+        out[i] = max(new[i] + momentum * (new[i] - old[i]), _LEAST_KEPT * new[i])
+
+
+@compiled
+def _follow(value: np.ndarray, target: np.ndarray, last_gap: np.ndarray, rates: np.ndarray) -> None:
+    for row in range(len(value)):
+        agreement = np.float32(0)
+        for k in range(value.shape[1]):
+            gap = target[row, k] - value[row, k]
+            agreement += gap * last_gap[row, k]
+            last_gap[row, k] = gap
+        rates[row] = max(rates[row] * 0.5, 0.01) if agreement < 0 else min(rates[row] * 1.1, 0.5)
+        for k in range(value.shape[1]):
+            value[row, k] += rates[row] * last_gap[row, k]

@@ -1,0 +1,212 @@
+"""A first, abstract run of the model: which sites it has, and where each starts."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax import Array
+from numpyro import handlers
+from numpyro.distributions import biject_to, constraints
+from numpyro.primitives import Messenger
+
+from topiczoo.models.corpus import Corpus
+from topiczoo.models.likelihood import Words
+
+from .traced import Traced
+
+Message = dict[str, Any]
+INPUTS = ("doc_topic", "topic_word")  # of observe_words
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model function with its corpus and options."""
+
+    function: Callable[..., Any]
+    corpus: Corpus
+    options: dict[str, Any]
+
+    def __call__(self) -> Any:
+        return self.function(self.corpus, **self.options)
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    kind: Literal["latent", "param", "observed", "factor", "deterministic"]
+    shape: tuple[int, ...]
+    dims: tuple[str | None, ...]
+    coords: dict[str, list[Any]] = field(default_factory=dict)
+    levels: list[Any] | None = None  # the labels of a discrete response
+    countable: bool = False  # a Dirichlet without scale or mask, or a parameter on the simplex
+    discrete: bool = False
+    choices: tuple[int, ...] = ()  # the values of a discrete site, if they can be listed
+
+    @property
+    def unknown(self) -> bool:
+        return self.kind in ("latent", "param")
+
+    @property
+    def doc_axis(self) -> int | None:
+        return self.dims.index("doc") if "doc" in self.dims else None
+
+
+@dataclass
+class Survey:
+    sites: dict[str, Site]
+    num_topics: int  # 0 without observe_words
+    direct: dict[str, str]  # input of observe_words -> the site that goes straight into it
+    obstacle: str | None  # why the engine cannot read the model, if it cannot
+    traced: Traced
+
+    def starts(self, names: list[str]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The centre and spread of each site's prior, in unconstrained space."""
+        if not names:
+            return {}
+        run = self.traced.compile(lambda evaluate: {name: evaluate()[name] for name in names})
+        return jax.tree.map(lambda value: np.array(value, np.float32), run())
+
+
+def survey(model: Model) -> Survey:
+    surveyor = _Surveyor()
+
+    def run() -> dict[str, tuple[Array, Array]]:
+        with numpyro.validation_enabled(False), handlers.seed(rng_seed=0), surveyor:
+            model()
+        return surveyor.starts
+
+    traced = Traced(run)
+    obstacle = surveyor.obstacle if surveyor.num_topics else "it does not call observe_words"
+    return Survey(surveyor.sites, surveyor.num_topics, surveyor.direct, obstacle, traced)
+
+
+def bare(distribution: Any) -> Any:
+    """The distribution inside any expansion and reinterpretation of batch axes."""
+    while isinstance(distribution, dist.ExpandedDistribution | dist.Independent):
+        distribution = distribution.base_dist
+    return distribution
+
+
+def support(message: Message) -> Any:
+    return (
+        message["kwargs"].get("constraint", constraints.real) if message["type"] == "param" else message["fn"].support
+    )
+
+
+def is_weighted(message: Message) -> bool:
+    return message["scale"] is not None or isinstance(bare(message["fn"]), dist.MaskedDistribution)
+
+
+class _Surveyor(Messenger):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sites: dict[str, Site] = {}
+        self.starts: dict[str, tuple[Array, Array]] = {}
+        self.direct: dict[str, str] = {}
+        self.num_topics = 0
+        self.obstacle: str | None = None
+        self._values: dict[str, Array] = {}
+
+    def process_message(self, message: Message) -> None:
+        if message["type"] == "sample" and (words := words_in(message["fn"])):
+            self._note_words(message, words)
+        elif message["type"] == "sample" and message["value"] is None:
+            distribution = message["fn"]
+            shape = distribution.shape(message["kwargs"]["sample_shape"])
+            if distribution.support.is_discrete:
+                message["value"] = jnp.zeros(shape, int)
+            else:
+                self.starts[message["name"]] = start = _prior_start(distribution, shape)
+                message["value"] = biject_to(distribution.support)(start[0])
+        elif message["type"] in ("control_flow", "mutable"):
+            self.obstacle = "it uses NumPyro's control flow or mutable state"
+        elif message["type"] == "plate" and message["args"][1] not in (None, message["args"][0]):
+            self.obstacle = f"its plate {message['name']!r} is subsampled"
+
+    def postprocess_message(self, message: Message) -> None:
+        if message["type"] not in ("sample", "param", "deterministic") or words_in(message.get("fn")):
+            return
+        name, value = message["name"], message["value"]
+        if name in self.sites and message["type"] != "param":
+            raise ValueError(f"The model has two sites named {name!r}. Give each its own name.")
+        if not jax.tree_util.all_leaves([value]):
+            self.obstacle = f"site {name!r} is a neural network or another tree of arrays"
+            return
+        if message["type"] == "param":
+            value = message["value"] = self._values.get(name, jnp.array(value, float))
+            centre = biject_to(support(message)).inv(value)
+            self.starts[name] = centre, jnp.ones_like(centre)
+        self._values[name] = value
+        self.sites[name] = _describe(message, latent=not message.get("is_observed"))
+
+    def _note_words(self, message: Message, words: Words) -> None:
+        if self.num_topics:
+            raise ValueError("The model calls observe_words twice. A corpus's words can be observed only once.")
+        if message["cond_indep_stack"]:
+            raise ValueError("observe_words is inside a plate. It covers all documents itself: move it outside.")
+        self.num_topics = words.doc_topic.shape[1]
+        if is_weighted(message):
+            self.obstacle = "observe_words is scaled or masked"
+        unknown = {id(value): name for name, value in self._values.items() if self.sites[name].unknown}
+        self.direct = {side: name for side in INPUTS if (name := unknown.get(id(getattr(words, side))))}
+        words.shares = jnp.full(words.doc_topic.shape, 1 / self.num_topics)
+
+
+def words_in(distribution: Any) -> Words | None:
+    while isinstance(distribution := bare(distribution), dist.MaskedDistribution):
+        distribution = distribution.base_dist
+    return distribution if isinstance(distribution, Words) else None
+
+
+def _describe(message: Message, latent: bool) -> Site:
+    name, shape, notes = message["name"], jnp.shape(message["value"]), message.get("infer", {})
+    if message["type"] == "deterministic":
+        # Its plates say nothing of how many axes follow them; the usual case is one plate, first.
+        plates = [frame.name for frame in message["cond_indep_stack"] if shape[:1] == (frame.size,)]
+        return Site(name, "deterministic", shape, tuple([*plates[:1], *[None] * len(shape)][: len(shape)]))
+    if message["type"] == "param":
+        simplex = support(message) is constraints.simplex
+        dims = _dims(message, shape, message["kwargs"].get("event_dim", int(simplex)))
+        return Site(name, "param", shape, dims, countable=simplex)
+    distribution = message["fn"]
+    if notes.get("is_auxiliary"):
+        return Site(name, "factor", distribution.batch_shape, _dims(message, distribution.batch_shape, 0))
+    discrete, choices = latent and distribution.support.is_discrete, ()
+    if discrete and distribution.has_enumerate_support:
+        with jax.ensure_compile_time_eval():
+            choices = tuple(np.asarray(bare(distribution).enumerate_support(expand=False)).ravel().tolist())
+    countable = latent and type(bare(distribution)) is dist.Dirichlet and not is_weighted(message)
+    dims = _dims(message, shape, distribution.event_dim)
+    kind: Any = "latent" if latent else "observed"
+    return Site(name, kind, shape, dims, notes.get("coords", {}), notes.get("levels"), countable, discrete, choices)
+
+
+def _dims(message: Message, shape: tuple[int, ...], event_rank: int) -> tuple[str | None, ...]:
+    dims: list[str | None] = [None] * len(shape)
+    for frame in message["cond_indep_stack"]:
+        axis = len(shape) - event_rank + frame.dim
+        if axis >= 0 and shape[axis] == frame.size:
+            dims[axis] = frame.name
+    own = list(message.get("infer", {}).get("event_dims", []))
+    return (*dims[: len(dims) - len(own)], *own)
+
+
+def _prior_start(distribution: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    transform = biject_to(distribution.support)
+    centre, spread = jnp.zeros(transform.inverse_shape(shape)), jnp.ones(transform.inverse_shape(shape))
+    base = bare(distribution)
+    if isinstance(base, dist.LogNormal):
+        return centre + base.loc, spread * base.scale
+    if base.event_dim == 0 or base.support is constraints.real_vector:
+        with suppress(NotImplementedError):
+            mean = transform.inv(jnp.broadcast_to(base.mean, shape))
+            centre = jnp.where(jnp.isfinite(mean), mean, centre)
+            if base.support in (constraints.real, constraints.real_vector):
+                spread = jnp.where(jnp.isfinite(base.variance), jnp.sqrt(base.variance), spread)
+    return centre, spread

@@ -1,0 +1,99 @@
+"""Stock NumPyro SVI, for a model that no rule covers or a guide of the user's own."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import numpyro
+from numpyro import handlers
+from numpyro.infer import Predictive, Trace_ELBO, TraceEnum_ELBO
+from numpyro.infer.autoguide import AutoNormal
+from numpyro.primitives import Messenger
+
+from .plan import Plan
+from .posterior import Posterior
+from .settings import SVI
+from .sites import INPUTS, Message, Model, Survey, words_in
+
+_MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
+
+
+def run(model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int) -> Posterior:
+    # In float32 the stick-breaking transform underflows on a simplex of thousands.
+    with jax.enable_x64(True):
+        discrete = [name for name, site in survey.sites.items() if site.discrete]
+        function, guide, elbo = _assemble(model.function, settings.guide, discrete)
+        svi = numpyro.infer.SVI(function, guide, numpyro.optim.ClippedAdam(settings.learning_rate), elbo)
+        state, history, converged = _optimise(svi, model, settings, seed)
+        draw = partial(_draw, model, function, guide, svi.get_params(state), bool(discrete))
+    unknown = [name for name, site in survey.sites.items() if site.unknown]
+    inputs = [f"<{side}>" if survey.num_topics else side for side in INPUTS]
+    found = [name for name in inputs if survey.num_topics or name in survey.sites]
+    draws = draw(_DRAWS_FOR_MEANS, seed, list(dict.fromkeys(unknown + found)))
+    means = {name: _commonest(value) if name in discrete else value.mean(0) for name, value in draws.items()}
+    estimates = {name: means[name] for name in unknown}
+    doc_topic, topic_word = (means.get(name) for name in inputs)
+    return Posterior(survey, plan, estimates, doc_topic, topic_word, history, converged, draw)
+
+
+def _assemble(function: Callable[..., Any], guide: Any, discrete: list[str]) -> tuple[Any, Any, Any]:
+    guide, elbo = AutoNormal if guide is None else guide, Trace_ELBO()
+    if discrete:
+        from numpyro.contrib.funsor import config_enumerate  # slow to import
+
+        function, elbo = config_enumerate(function), TraceEnum_ELBO()
+    if isinstance(getattr(guide, "func", guide), type):
+        guide = guide(handlers.block(handlers.seed(function, 0), hide=discrete) if discrete else function)
+    return function, guide, elbo
+
+
+def _optimise(svi: Any, model: Model, settings: SVI, seed: int) -> tuple[Any, np.ndarray, bool]:
+    state = svi.init(jax.random.key(seed), model.corpus, **model.options)
+    update = jax.jit(lambda state: svi.stable_update(state, model.corpus, **model.options))
+    tokens, history = int(model.corpus.lengths.sum()), []
+    with settings.progress_bar() as bar:
+        for step in range(1, (settings.max_steps or _MAX_STEPS) + 1):
+            state, loss = update(state)
+            history.append(-float(loss) / tokens)
+            bar.update()
+            if step >= 20 and not np.isfinite(history[-20:]).any():
+                raise FloatingPointError(
+                    f"The ELBO has not been finite since step {step - 19}. Look for a log, root or division at zero "
+                    "in the model, or lower the learning rate with tz.SVI(learning_rate=...)."
+                )
+            if step % _WINDOW == 0 and step >= 3 * _WINDOW:
+                levels = np.nanmedian(np.reshape(history[-3 * _WINDOW :], (3, _WINDOW)), 1)
+                if levels[-1] - levels[0] < 2 * settings.tolerance:
+                    return state, np.array(history), True
+    return state, np.array(history), False
+
+
+def _draw(
+    model: Model, function: Any, guide: Any, params: Any, discrete: bool, number: int, seed: int, names: list[str]
+) -> dict[str, np.ndarray]:
+    with jax.enable_x64(True):
+        predictive = Predictive(
+            _RecordInputs(function),
+            guide=guide,
+            params=params,
+            num_samples=number,
+            return_sites=[name for name in names if name not in params],
+            infer_discrete=discrete,
+        )
+        draws = predictive(jax.random.key(seed), model.corpus, **model.options)
+    fixed = {name: np.broadcast_to(params[name], (number, *params[name].shape)) for name in names if name in params}
+    return {name: fixed[name] if name in fixed else np.asarray(draws[name]) for name in names}
+
+
+def _commonest(draws: np.ndarray) -> np.ndarray:
+    values = np.unique(draws)
+    return values[np.argmax([(draws == value).sum(0) for value in values], 0)]
+
+
+class _RecordInputs(Messenger):
+    def process_message(self, message: Message) -> None:
+        if message["type"] == "sample" and (words := words_in(message["fn"])):
+            for side in INPUTS:
+                numpyro.deterministic(f"<{side}>", getattr(words, side))

@@ -1,0 +1,97 @@
+"""Estimates and approximate draws from a fitted state."""
+
+import numpy as np
+
+from .engine import Engine
+from .gradients import Values
+from .kernels import Side
+from .kernels.assignments import Assignments
+from .learning import Enumerator
+from .plan import Rule
+from .program import SHARES
+from .sites import INPUTS
+from .state import State, require_simplex
+
+_PASSES_BY_LENGTH = {16: 24, 128: 4}  # Gibbs passes for documents of up to this many tokens
+_EVEN_LENGTH = 20  # at this length the two estimates weigh the same; beyond it the sampler's noise dominates
+
+
+def settle(engine: Engine, seed: int) -> None:
+    """Undo the last step's momentum, and give each discrete site its likeliest value."""
+    state = engine.state
+    for site in state.counted.values():
+        site.settle()
+    for enumerator in engine.enumerators:
+        state.choices[enumerator.name] = enumerator.values[enumerator.probabilities.argmax(1)]
+    if state.plan.rules.get(state.plan.direct.get("doc_topic", "")) is Rule.COLLAPSED:
+        _average_short_documents(engine, seed)
+    if state.computed:
+        state.refresh(engine.lengths)
+    state.shares = state.to_shares(engine.counts["doc_topic"], engine.lengths)
+
+
+def _average_short_documents(engine: Engine, seed: int) -> None:
+    """Expected counts commit a short document to one reading of its words. Sampling averages over the readings."""
+    state, lengths = engine.state, engine.lengths
+    docs, words = map(state.side, INPUTS)
+    counts, shortest = docs.counts.copy(), 1
+    keys = np.random.default_rng(seed).integers(2**62, size=2)
+    for longest, passes in _PASSES_BY_LENGTH.items():
+        rows, shortest = np.flatnonzero((shortest < lengths) & (lengths <= longest)), longest
+        if rows.size:
+            counts_now, prior, tilt = (a if a is None or len(a) == 1 else a[rows] for a in (*docs, state.tilt))
+            chain = Assignments(engine.matrix[rows], counts.shape[1])
+            chain.resample(Side(counts_now, prior), words, tilt, keys[0])
+            sampled = chain.resample(Side(counts_now, prior), words, tilt, keys[1], passes)
+            counts[rows] += (sampled - counts_now) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))
+    engine.counts["doc_topic"] = counts
+    state.counted[state.plan.direct["doc_topic"]].absorb(counts)
+
+
+def mean_input(engine: Engine, side: str) -> np.ndarray:
+    """The posterior mean of an input of observe_words, in float64 and the model's orientation."""
+    mean = engine.state.mean(side)
+    for enumerator in engine.enumerators:
+        if side == "doc_topic" and enumerator.moves_words:
+            mean = enumerator.mean_doc_topic()
+    mean = np.array(mean.T if side == "topic_word" else mean, float, order="C")
+    require_simplex(side, mean)
+    return mean / mean.sum(1, keepdims=True)
+
+
+def estimates(state: State) -> dict[str, np.ndarray]:
+    names = state.plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED)
+    values = state.values(also=state.counted)
+    if names:
+        values |= state.program.compile(lambda run, x: {name: run(x).values[name] for name in names})(values)
+    return {name: np.asarray(values[name]) for name in state.program.free}
+
+
+def draw(state: State, enumerators: list[Enumerator], number: int, seed: int, names: list[str]) -> Values:
+    """Independent draws from each site's own approximation. Parameters and tuned sites do not vary."""
+    program, rng = state.program, np.random.default_rng(seed)
+    needed = set().union(*(program.reads.values[name] for name in names))
+    constrain = program.compile(lambda run, x: {name: run(x).values[name] for name in names})
+    centre = state.values(also=needed & state.counted.keys())
+    draws = {name: np.empty((number, *program.sites[name].shape), program.shapes.values[name].dtype) for name in names}
+    for index in range(number):
+        values = dict(centre)
+        for name in sorted(needed - {SHARES}):
+            if name in state.counted and program.sites[name].kind == "latent":
+                values[name] = _dirichlet(state.counted[name].counts + state.counted[name].prior, rng)
+        for name, scale in (state.fitted.scales() if state.fitted else {}).items():
+            values[name] = centre[name] + scale * rng.standard_normal(scale.shape, np.float32)
+        for each in enumerators:
+            below = each.probabilities.cumsum(1)[:, :-1] < rng.random((len(each.probabilities), 1))
+            values[each.name] = each.values[below.sum(1)]
+        for name, value in constrain(values).items():
+            draws[name][index] = value
+    return draws
+
+
+def _dirichlet(concentration: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """In log space: gamma draws underflow at small concentrations."""
+    shape = concentration.shape
+    logs = np.log(rng.standard_gamma(concentration + 1.0)) - rng.standard_exponential(shape) / concentration
+    weights = np.exp(logs - logs.max(-1, keepdims=True))
+    return (weights / weights.sum(-1, keepdims=True)).astype(np.float32)

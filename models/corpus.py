@@ -1,0 +1,192 @@
+"""Documents as sparse word counts, with the metadata and links that stay in step with them."""
+
+import copy
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from . import checks, covariates, text
+from .graphs import Edges, Graph, Links, same, undirected
+
+
+@dataclass(eq=False, repr=False)
+class Corpus:
+    """Build one with `from_texts`, `from_tokens`, `from_counts` or `topiczoo.read`, which check their input."""
+
+    counts: sp.csr_matrix
+    vocab: list[str]
+    meta: pd.DataFrame  # indexed by document id
+    links: Mapping[str, Links] = field(default_factory=dict)
+    has_ids: bool = False  # False: the ids are the row numbers that the documents first had
+    preprocessing: text.Preprocessing | None = None
+    pruned: tuple[sp.csr_matrix, list[str]] | None = None  # another corpus's vocabulary may have these words
+    observed: bool = True
+    num_new: int = 0  # rows at the end from which no level, knot or scale is learned
+    _memo: dict[Any, Any] | None = field(default=None, init=False)
+
+    @classmethod
+    def from_counts(
+        cls,
+        matrix: Any,
+        vocab: Iterable[str] | None = None,
+        *,
+        meta: Any = None,
+        graphs: Mapping[str, Any] | None = None,
+        ids: Iterable[Any] | None = None,
+    ) -> "Corpus":
+        """From a (documents, words) matrix. Each graph is rows of (source, target[, weight]), by row number."""
+        counts = checks.checked_counts(matrix)
+        if 0 in counts.shape:
+            raise ValueError(f"A corpus needs documents and words; got {counts.shape[0]} and {counts.shape[1]}.")
+        vocab = getattr(matrix, "columns", range(counts.shape[1])) if vocab is None else vocab
+        if isinstance(vocab, Mapping | set):
+            raise TypeError("`vocab` must list the words in the order of the columns, which a dict or set does not.")
+        words = checks.checked_labels(map(str, vocab), "the vocabulary", 1, counts.shape)
+        frame = checks.checked_meta(meta, counts.shape)
+        frame.index = pd.RangeIndex(len(frame)) if ids is None else checks.checked_labels(ids, "`ids`", 0, counts.shape)
+        links = {name: Links.from_rows(name, table, frame.index) for name, table in (graphs or {}).items()}
+        return cls(counts, list(words), frame, links, has_ids=ids is not None)
+
+    @classmethod
+    def from_tokens(cls, documents: Iterable[Iterable[str]], **extras: Any) -> "Corpus":
+        """From lists of tokens, kept as they are. `meta`, `graphs` and `ids` are as in `from_counts`."""
+        return cls.from_counts(*text.count_tokens(documents), **extras)
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str | None],
+        *,
+        stop_words: str | Collection[str] | None = "english",
+        min_df: int | None = None,
+        max_df: float | None = None,
+        tokenizer: Callable[[str], Iterable[str]] | None = None,
+        **extras: Any,
+    ) -> "Corpus":
+        """From strings. A document left without words keeps its row.
+
+        A word is kept if it is in at least `min_df` documents and at most the share `max_df` of them;
+        the defaults grow stricter with the corpus. `meta`, `graphs` and `ids` are as in `from_counts`.
+        """
+        preprocessing = text.Preprocessing.of(tokenizer, stop_words)
+        counts, vocab = preprocessing.count(texts)
+        keep = text.words_to_keep(counts, min_df, max_df)
+        corpus = cls.from_counts(counts[:, keep], vocab[keep], **extras)
+        return replace(corpus, preprocessing=preprocessing, pruned=(counts[:, ~keep], list(vocab[~keep])))
+
+    @property
+    def num_docs(self) -> int:
+        return self.counts.shape[0]
+
+    @property
+    def num_words(self) -> int:
+        return self.counts.shape[1]
+
+    @property
+    def num_trained(self) -> int:
+        return self.num_docs - self.num_new
+
+    @property
+    def ids(self) -> pd.Index:
+        return self.meta.index
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The number of tokens in each document."""
+        return np.asarray(self.counts.sum(1)).ravel()
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        """The word number of every token, document after document."""
+        return np.repeat(self.counts.indices, self.counts.data)
+
+    @property
+    def graphs(self) -> dict[str, np.ndarray]:
+        """Each graph's edges among these documents, as (edges, 2) row numbers."""
+        return {name: links.among(self.ids).pairs for name, links in self.links.items()}
+
+    def __len__(self) -> int:
+        return self.num_docs
+
+    def __getitem__(self, rows: Any) -> "Corpus":
+        """The documents at these positions. They keep their ids, and their links to the others."""
+        rows = np.atleast_1d(np.arange(self.num_docs)[rows])
+        pruned = self.pruned and (self.pruned[0][rows], self.pruned[1])
+        return replace(self, counts=self.counts[rows], meta=self.meta.iloc[rows].copy(), pruned=pruned)
+
+    def __repr__(self) -> str:
+        parts = [f"{self.num_docs:,} documents, {self.num_words:,} words, {self.lengths.sum():,} tokens"]
+        for label, names in [("metadata", self.meta.columns), ("graphs", self.links)]:
+            if len(names):
+                parts.append(f"{label}: {', '.join(map(str, names))}")
+        return f"Corpus({'; '.join(parts)})"
+
+    def with_links(self, name: str, table: Any) -> "Corpus":
+        """Add a graph as rows of (source id, target id[, weight]). One end may be in another corpus."""
+        if not self.has_ids:
+            raise ValueError("Links by id need documents with ids. Pass `ids=` when you build the corpus.")
+        links = Links.from_ids(name, table)
+        if len(links.ends) and (links.rows(self.ids) < 0).all():
+            raise ValueError(
+                f"No edge of graph {name!r} names a document of this corpus: edges have ids like "
+                f"{links.ends[0].tolist()[0]!r}, and documents like {self.ids[0]!r}. Use ids of one kind."
+            )
+        return replace(self, links={**self.links, name: links})
+
+    def without_observations(self) -> "Corpus":
+        """The same documents with words and responses hidden, for a model to simulate them."""
+        return replace(self, observed=False)
+
+    def snapshot(self) -> "Corpus":
+        """A copy that later edits to `meta` do not reach, and that can therefore remember its designs and edges."""
+        frozen = copy.copy(self)
+        frozen.meta, frozen._memo = self.meta.copy(), {}
+        return frozen
+
+    def column(self, name: str, *, missing_ok: bool = False) -> np.ndarray:
+        """A column of numbers. With `missing_ok`, as for a response, missing values are NaN."""
+        values = covariates.select(self.meta, name)
+        if not missing_ok:
+            # New documents may lack a response; the engine checks that what it needs of them is finite.
+            covariates.require_present(values.iloc[: self.num_trained])
+        return covariates.numbers(values)
+
+    def design(self, formula: str) -> np.ndarray:
+        """A formula's (documents, columns) matrix: an intercept, then centred and scaled covariates."""
+        return self.design_info(formula).matrix
+
+    def design_info(self, formula: str) -> covariates.Design:
+        """The matrix of `design`, with its columns' names and scales."""
+        return self._once(("design", formula), lambda: covariates.build_design(self.meta, formula, self.num_trained))
+
+    def groups(self, name: str, sep: str | None = None) -> np.ndarray:
+        """A (documents, groups) matrix whose rows sum to 1, groups in sorted order. `sep` splits cells."""
+        return covariates.group_shares(covariates.select(self.meta, name), sep, self.num_trained)
+
+    def edges(self, graph: Graph) -> np.ndarray:
+        """A graph's (edges, 2) row numbers: undirected, each pair once, no loops. A column's name means `same`."""
+        return self._once(("edges", graph), lambda: self._edges(graph)).pairs
+
+    def edge_weights(self, graph: Graph) -> np.ndarray:
+        return self._once(("edges", graph), lambda: self._edges(graph)).weights
+
+    def _edges(self, graph: Graph) -> Edges:
+        if not isinstance(graph, str):
+            return graph.edges(self.meta, self.num_trained)
+        if graph in self.links:
+            pairs, weights = self.links[graph].among(self.ids)
+            return undirected([(pairs[:, 0], pairs[:, 1], weights)])
+        if graph in self.meta.columns:
+            return self._edges(same(graph))
+        raise checks.not_found("graph or metadata column", graph, [*self.links, *self.meta.columns])
+
+    def _once(self, key: Any, build: Callable[[], Any]) -> Any:
+        memo = {} if self._memo is None else self._memo
+        if key not in memo:
+            memo[key] = build()
+        return memo[key]

@@ -1,0 +1,13 @@
+from . import priors
+from .corpus import Corpus
+from .likelihood import observe_words
+
+
+def dmr(
+    corpus: Corpus, num_topics: int, formula: str, scale: float | None = None, eta: priors.Concentration = "symmetric"
+) -> None:
+    """Dirichlet-multinomial regression: a formula over the metadata sets each document's prior on topics."""
+    topic_word = priors.topic_word(corpus, num_topics, eta)
+    concentration = priors.log_linear(corpus, num_topics, formula, scale)
+    doc_topic = priors.doc_topic(corpus, num_topics, concentration)
+    observe_words(corpus, doc_topic, topic_word)

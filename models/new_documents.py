@@ -1,0 +1,69 @@
+"""New documents in the terms of a training corpus: its vocabulary, its preprocessing, its links."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from . import text
+from .corpus import Corpus
+from .graphs import Links
+
+
+def in_vocabulary(new: Corpus | Iterable[str], trained: Corpus) -> tuple[Corpus, int]:
+    """`new` with the training vocabulary, matched by spelling, and the number of its tokens that are not in it."""
+    if not isinstance(new, Corpus):
+        counts, vocab = _count(new, trained)
+        new = Corpus(counts, list(vocab), pd.DataFrame(index=range(counts.shape[0])))
+    if new.num_docs == 0:
+        raise ValueError("There are no new documents. Pass a Corpus or a list of strings with at least one.")
+    counts, words = new.counts, new.vocab
+    if new.pruned:
+        counts, words = sp.hstack([counts, new.pruned[0]], "csr"), words + new.pruned[1]
+    columns = pd.Index(trained.vocab).get_indexer(words)
+    known = np.flatnonzero(columns >= 0)
+    renumber = sp.csr_matrix((np.ones(len(known), np.int32), (known, columns[known])), (len(words), trained.num_words))
+    matched = (counts @ renumber).sorted_indices()
+    return replace(new, counts=matched, vocab=trained.vocab, pruned=None), int(counts.sum() - matched.sum())
+
+
+def appended(trained: Corpus, new: Corpus) -> Corpus:
+    """The training documents followed by the new ones, which link to training documents only."""
+    meta = pd.concat([trained.meta, new.meta[new.meta.columns.intersection(trained.meta.columns)]], ignore_index=True)
+    for name in trained.meta.select_dtypes("category"):
+        known = trained.meta[name].cat.categories
+        meta[name] = pd.Categorical(meta[name], known.union(meta[name].dropna().astype(object).unique(), sort=False))
+    links = {name: _joined_links(name, trained, new) for name in trained.links}
+    counts = sp.vstack([trained.counts, new.counts], "csr")
+    return Corpus(counts, trained.vocab, meta, links, num_new=new.num_docs).snapshot()
+
+
+def _count(texts: Iterable[str], trained: Corpus) -> tuple[sp.csr_matrix, np.ndarray]:
+    if trained.preprocessing:
+        return trained.preprocessing.count(texts)
+    # The vocabulary was made elsewhere, and may hold capitals or punctuation.
+    known = set(trained.vocab)
+    return text.count_tokens(
+        [word for chunk in string.split() for word in ([chunk] if chunk in known else text.split_words(chunk))]
+        for string in text.checked_texts(texts)
+    )
+
+
+def _joined_links(name: str, trained: Corpus, new: Corpus) -> Links:
+    own, theirs = trained.links[name], new.links.get(name)
+    parts = [own.among(trained.ids)]
+    # Without ids, a row number means the same document only in two parts of one corpus.
+    if theirs is not None and (new.has_ids or np.array_equal(theirs.ends, own.ends)):
+        parts.append(theirs.between(new.ids, trained.ids))
+    if new.has_ids and trained.has_ids and theirs is not own:
+        parts.append(own.between(new.ids, trained.ids))
+    if theirs is not None and len(theirs.among(new.ids).pairs) and not sum(len(part.pairs) for part in parts[1:]):
+        warnings.warn(
+            f"Graph {name!r} links the new documents only to each other, so it has no effect: they are inferred one "
+            "by one, from their links to training documents. Give those by id, with corpus.with_links.",
+            stacklevel=2,
+        )
+    return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))

@@ -1,0 +1,21 @@
+"""Topic models as a few lines of NumPyro, fitted by one fast engine. The public names are listed in `api.py`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # JAX takes a second to import, and `topiczoo --help` should not wait for it.
+    api = import_module(".api", __name__)
+    if name == "__all__" or name in api.__all__:
+        return getattr(api, name)
+    raise AttributeError(f"module 'topiczoo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __getattr__("__all__")
