@@ -6,7 +6,8 @@ import numpy as np
 
 from .mean_field import MeanField
 
-WINDOW = 10  # steps
+_WINDOW = 10  # steps
+_STILL_WINDOW = 24  # long enough for three updates of the sites fitted by gradient
 
 
 class ConvergenceWarning(UserWarning):
@@ -19,7 +20,7 @@ class Monitor:
     def __init__(self, tolerance: float, families: list[MeanField]) -> None:
         self._tolerance, self._families = tolerance, families
         self._history: list[float] = []
-        self._earlier: deque[list[np.ndarray]] = deque(maxlen=WINDOW + 1)
+        self._earlier: deque[list[np.ndarray]] = deque(maxlen=_STILL_WINDOW + 1)
 
     def converged(self, log_likelihood: float) -> bool:
         self._history.append(log_likelihood)
@@ -27,10 +28,10 @@ class Monitor:
         return self._level() and self._still()
 
     def _level(self) -> bool:
-        if len(self._history) < 2 * WINDOW:
+        if len(self._history) < 2 * _WINDOW:
             return False
-        windows = min(len(self._history) // WINDOW, 4)
-        gains = np.diff(np.reshape(self._history[-windows * WINDOW :], (-1, WINDOW)).mean(1)) / WINDOW
+        windows = min(len(self._history) // _WINDOW, 4)
+        gains = np.diff(np.reshape(self._history[-windows * _WINDOW :], (-1, _WINDOW)).mean(1)) / _WINDOW
         # Sampled updates keep a small corpus jittering above any tolerance: up, down and up is no trend.
         jitters = len(gains) == 3 and gains[0] * gains[1] < 0 and gains[1] * gains[2] < 0
         return abs(gains[-1]) < self._tolerance or jitters

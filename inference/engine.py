@@ -11,7 +11,6 @@ from .kernels import Kernel
 from .kernels.assignments import Assignments
 from .learning import Enumerator, GradientLearner, Tuner
 from .plan import Rule
-from .sites import INPUTS
 from .state import State
 
 _MOMENTUM = 0.8
@@ -76,7 +75,7 @@ class Engine:
 
     def _step(self, batch: Batch | None) -> float:
         state = self.state
-        sweep = self.kernel.sweep(*map(state.side, INPUTS), state.tilt, batch and batch.rows)
+        sweep = self.kernel.sweep(*state.sides(), state.tilt, batch and batch.rows)
         if not np.isfinite(log_likelihood := sweep.log_likelihood.sum()):
             raise FloatingPointError(
                 f"The log-likelihood became {log_likelihood}. A gradient of the model is not finite: look for a log, "
@@ -106,7 +105,7 @@ class Engine:
                 return False
         elif self._assignments:
             seed, passes = int(state.rng.integers(2**62)), 1 if self._sampled else 2
-            self._assignments.resample(*map(state.side, INPUTS), state.tilt, seed, passes)
+            self._assignments.resample(*state.sides(), state.tilt, seed, passes)
             self._sampled = True
         if learner:
             learner.update(self.counts, self._assignments if self._sampled else None, self.lengths)

@@ -13,7 +13,7 @@ from .program import SHARES
 from .sites import INPUTS
 from .state import State
 
-_STEPS = 4  # of L-BFGS in one update: the evidence is soon stale
+_STEPS = 3  # of L-BFGS in one update: the evidence is soon stale
 _TUNING_REACH = 0.5  # the tuning objective sees only the first effect of a change
 
 
@@ -62,7 +62,7 @@ class Tuner:
 
     def update(self) -> None:
         state = self.state
-        aside = self._aside.sweep(*(Side.fixed(state.mean(side)) for side in INPUTS))
+        aside = self._aside.sweep(Side.fixed(state.mean("doc_topic")), Side.fixed(state.mean("topic_word")))
         counts = {side: aside[INPUTS.index(side)] for side in self._sides}
         on_device = jax.device_put((state.values(), {name: state.counted[name].counts for name in self._moved}, counts))
         assert state.tuned

@@ -45,25 +45,23 @@ class MeanField:
             flat = self._flat(gradient) * self.scale
             return (float(value), flat) if np.isfinite(value) and np.isfinite(flat).all() else (-np.inf, 0 * self.loc)
 
+        def averaged(shift: np.ndarray) -> tuple[float, np.ndarray]:
+            signs = (1, -1) if self._random.any() else (0,)
+            values, gradients = zip(
+                *(evaluate(self.loc + self.scale * (shift + sign * self._offset)) for sign in signs), strict=True
+            )
+            return sum(values) / len(signs), np.mean(gradients, 0)
+
         with np.errstate(over="ignore", invalid="ignore"):
             for _ in range(self._probes_due()):
                 self._probe(evaluate)
-            # The pair's average is taken as one draw's objective plus a linear correction: half the evaluations.
-            up = self.loc + self.scale * self._offset
-            value, gradient = evaluate(up)
+            value, gradient = averaged(np.zeros_like(self.loc))
             if not np.isfinite(value):
                 raise FloatingPointError(
                     f"The log density of {', '.join(self._shapes)}, or its gradient, is not finite. Look for a log, "
                     "root or division at zero, and for overflow"
                 )
-            other = evaluate(self.loc - self.scale * self._offset)[1] if self._random.any() else gradient
-            correction = (other - gradient) / 2
-
-            def averaged(shift: np.ndarray) -> tuple[float, np.ndarray]:
-                value, gradient = evaluate(up + self.scale * shift)
-                return value + float(correction @ shift), gradient + correction
-
-            shift = ascend(averaged, value, gradient + correction, steps if self.updates else _FIRST_STEPS)
+            shift = ascend(averaged, value, gradient, steps if self.updates else _FIRST_STEPS)
         # Each objective is a lower bound, so steps that keep their direction are all too short.
         last = self._last_move / self.scale
         if self.updates > 2 and shift @ last > 0.3 * np.linalg.norm(shift) * np.linalg.norm(last):

@@ -70,6 +70,9 @@ class State:
             return self.counted[self.plan.direct[side]].side(transposed=side == "topic_word")
         return self._fixed[side]
 
+    def sides(self) -> tuple[Side, Side]:
+        return self.side("doc_topic"), self.side("topic_word")
+
     def mean(self, side: str) -> np.ndarray:
         """An input of observe_words, with topics last."""
         if side not in self.plan.direct:

@@ -27,7 +27,7 @@ def run(model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int) -> P
         function, guide, elbo = _assemble(model.function, settings.guide, discrete)
         svi = numpyro.infer.SVI(function, guide, numpyro.optim.ClippedAdam(settings.learning_rate), elbo)
         state, history, converged = _optimise(svi, model, settings, seed)
-        draw = partial(_draw, model, function, guide, svi.get_params(state), bool(discrete))
+        draw = partial(_draw, model, function, guide, svi.get_params(state), discrete)
     unknown = [name for name, site in survey.sites.items() if site.unknown]
     inputs = [f"<{side}>" if survey.num_topics else side for side in INPUTS]
     found = [name for name in inputs if survey.num_topics or name in survey.sites]
@@ -71,18 +71,18 @@ def _optimise(svi: Any, model: Model, settings: SVI, seed: int) -> tuple[Any, np
 
 
 def _draw(
-    model: Model, function: Any, guide: Any, params: Any, discrete: bool, number: int, seed: int, names: list[str]
+    model: Model, function: Any, guide: Any, params: Any, discrete: list[str], number: int, seed: int, names: list[str]
 ) -> dict[str, np.ndarray]:
     with jax.enable_x64(True):
-        predictive = Predictive(
-            _RecordInputs(function),
-            guide=guide,
-            params=params,
-            num_samples=number,
-            return_sites=[name for name in names if name not in params],
-            infer_discrete=discrete,
-        )
-        draws = predictive(jax.random.key(seed), model.corpus, **model.options)
+        keys, arguments = jax.random.split(jax.random.key(seed), 3), {"params": params, "num_samples": number}
+
+        def predict(key: Any, target: Any, *given: Any, **options: Any) -> dict[str, Any]:
+            return Predictive(target, *given, **arguments, **options)(key, model.corpus, **model.options)
+
+        latent = predict(keys[0], guide)
+        if discrete:
+            latent |= predict(keys[1], function, latent, infer_discrete=True, return_sites=discrete)
+        draws = predict(keys[2], _RecordInputs(function), latent, return_sites=names)
     fixed = {name: np.broadcast_to(params[name], (number, *params[name].shape)) for name in names if name in params}
     return {name: fixed[name] if name in fixed else np.asarray(draws[name]) for name in names}
 

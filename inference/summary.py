@@ -9,7 +9,6 @@ from .kernels.assignments import Assignments
 from .learning import Enumerator
 from .plan import Rule
 from .program import SHARES
-from .sites import INPUTS
 from .state import State, require_simplex
 
 _PASSES_BY_LENGTH = {16: 24, 128: 4}  # Gibbs passes for documents of up to this many tokens
@@ -33,17 +32,18 @@ def settle(engine: Engine, seed: int) -> None:
 def _average_short_documents(engine: Engine, seed: int) -> None:
     """Expected counts commit a short document to one reading of its words. Sampling averages over the readings."""
     state, lengths = engine.state, engine.lengths
-    docs, words = map(state.side, INPUTS)
+    docs, words = state.sides()
     counts, shortest = docs.counts.copy(), 1
     keys = np.random.default_rng(seed).integers(2**62, size=2)
     for longest, passes in _PASSES_BY_LENGTH.items():
         rows, shortest = np.flatnonzero((shortest < lengths) & (lengths <= longest)), longest
         if rows.size:
-            counts_now, prior, tilt = (a if a is None or len(a) == 1 else a[rows] for a in (*docs, state.tilt))
+            short = Side(docs.counts[rows], docs.prior if len(docs.prior) == 1 else docs.prior[rows])
+            tilt = None if state.tilt is None else state.tilt[rows]
             chain = Assignments(engine.matrix[rows], counts.shape[1])
-            chain.resample(Side(counts_now, prior), words, tilt, keys[0])
-            sampled = chain.resample(Side(counts_now, prior), words, tilt, keys[1], passes)
-            counts[rows] += (sampled - counts_now) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))
+            chain.resample(short, words, tilt, keys[0])
+            sampled = chain.resample(short, words, tilt, keys[1], passes)
+            counts[rows] += (sampled - short.counts) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))
     engine.counts["doc_topic"] = counts
     state.counted[state.plan.direct["doc_topic"]].absorb(counts)
 

@@ -43,7 +43,8 @@ class Corpus:
         counts = checks.checked_counts(matrix)
         if 0 in counts.shape:
             raise ValueError(f"A corpus needs documents and words; got {counts.shape[0]} and {counts.shape[1]}.")
-        vocab = getattr(matrix, "columns", range(counts.shape[1])) if vocab is None else vocab
+        if vocab is None:
+            vocab = map(str, matrix.columns if isinstance(matrix, pd.DataFrame) else range(counts.shape[1]))
         if isinstance(vocab, Mapping | set):
             raise TypeError("`vocab` must list the words in the order of the columns, which a dict or set does not.")
         words = checks.checked_labels(map(str, vocab), "the vocabulary", 1, counts.shape)

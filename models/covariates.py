@@ -135,7 +135,7 @@ def _prepared(meta: pd.DataFrame, formula: Any, num_trained: int) -> pd.DataFram
     for call in calls:
         if "`" not in call:
             wrapped |= {name.split(".")[0] for name in get_expression_variables(call)} & set(meta.columns)
-    data = {}
+    data: dict[str, Any] = {}
     for name in sorted(bare | wrapped):
         values = select(meta, name).reset_index(drop=True)
         require_present(values, _first_new(values, num_trained))
@@ -143,14 +143,15 @@ def _prepared(meta: pd.DataFrame, formula: Any, num_trained: int) -> pd.DataFram
         if not named_category and is_numeric(values[:num_trained]):
             column = numbers(values)
             data[name] = column if name in wrapped else column - column[:num_trained].mean()
-        else:
-            levels = sorted_levels(values[:num_trained])
-            if len(levels) > max(num_trained // 2, 100) or len(levels) * len(values) > 2e8:
-                raise ValueError(
-                    f"Column {name!r} has {len(levels)} distinct values in {num_trained} documents, too many to use "
-                    "as categories. Leave it out of the formula, or merge rare values."
-                )
-            data[name] = pd.Categorical.from_codes(level_codes(values, levels), levels)
+            continue
+        levels = sorted_levels(values[:num_trained])
+        if len(levels) > max(num_trained // 2, 100) or len(levels) * len(values) > 2e8:
+            raise ValueError(
+                f"Column {name!r} has {len(levels)} distinct values in {num_trained} documents, too many to use as "
+                "categories. Leave it out of the formula, or merge rare values."
+            )
+        codes = level_codes(values, levels)
+        data[name] = values if pd.api.types.is_numeric_dtype(values) else pd.Categorical.from_codes(codes, levels)
     return pd.DataFrame(data, index=range(len(meta)))
 
 

@@ -22,7 +22,7 @@ class Edges(NamedTuple):
 
 def undirected(parts: list[tuple[np.ndarray, np.ndarray, Any]]) -> Edges:
     """Each pair of distinct documents once, at its largest weight, from (sources, targets, weights) parts."""
-    columns = [np.broadcast_arrays(*part) for part in parts] or [[np.zeros(0)] * 3]
+    columns = [np.broadcast_arrays(*part) for part in parts or [(np.zeros(0), np.zeros(0), 0)]]
     source, target, weights = (np.concatenate([part[i].ravel() for part in columns]) for i in range(3))
     low, high = np.minimum(source, target).astype(np.int64), np.maximum(source, target).astype(np.int64)
     order = np.flatnonzero((low != high) & (weights > 0))
@@ -123,8 +123,8 @@ class Adjacent:
         parts: list[tuple[np.ndarray, np.ndarray, Any]] = []
         for earlier, later in pairwise(groups):
             few, many = sorted([earlier, later], key=len)
-            turns = np.arange(len(few) * each_way).reshape(-1, each_way)
-            parts.append((few[:, None], many[turns % len(many)], 1.0))
+            turns = np.arange(max(len(few) * each_way, len(many)))
+            parts.append((few[turns * len(few) // len(turns)], many[turns % len(many)], 1.0))
         new = values[values.index >= num_trained]
         for value, rows in new.groupby(new).groups.items():
             beside = np.searchsorted(levels, value, "left") - 1, np.searchsorted(levels, value, "right")

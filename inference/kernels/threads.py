@@ -8,23 +8,25 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
 
-compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
+compiled: Callable[..., Any] = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+inlined: Callable[..., Any] = numba.njit(inline="always", fastmath=True, error_model="numpy")
 
+_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _WORK_PER_THREAD = 4096  # cells; waking a thread for fewer costs more than it saves
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:  # keyed by process: a forked child inherits no threads
-    return ThreadPoolExecutor(thread_name_prefix="topiczoo", max_workers=numba.config.NUMBA_NUM_THREADS)
+    return ThreadPoolExecutor(thread_name_prefix="topiczoo", max_workers=_THREADS)
 
 
 def num_parts(work: float) -> int:
-    return int(np.clip(work // _WORK_PER_THREAD, 1, numba.config.NUMBA_NUM_THREADS))
+    return int(np.clip(work // _WORK_PER_THREAD, 1, _THREADS))
 
 
 def balanced(costs: np.ndarray, parts: int) -> np.ndarray:

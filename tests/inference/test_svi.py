@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from planted import combined, full_corpus, match, plant
+
+import topiczoo as tz
+from topiczoo.inference import svi
+
+SCRIPT = """
+import sys, numpy, topiczoo as tz
+corpus = tz.datasets.bars(1000)[0]
+texts = [" ".join(numpy.repeat(corpus.vocab, row)) for row in corpus.counts.toarray()]
+numpy.save(sys.argv[1], tz.fit(tz.models.lda, tz.Corpus.from_texts(texts, max_df=1), num_topics=10).topic_word)
+"""
+
+
+def test_one_seed_gives_one_result_in_any_process_on_any_number_of_threads(tmp_path):
+    for number in "13":
+        environment = os.environ | {"PYTHONHASHSEED": number, "NUMBA_NUM_THREADS": number}
+        subprocess.run([sys.executable, "-c", SCRIPT, tmp_path / number], env=environment, check=True)
+    np.testing.assert_array_equal(np.load(tmp_path / "1.npy"), np.load(tmp_path / "3.npy"))
+
+
+def test_the_seed_decides_the_result():
+    first, again, other = (tz.fit(combined, full_corpus(), num_topics=4, seed=seed) for seed in (0, 0, 1))
+    assert first.estimates.identical(again.estimates)
+    assert not np.array_equal(first.doc_topic, other.doc_topic)
+
+
+def test_a_fit_that_is_cut_short_says_so():
+    with pytest.warns(tz.ConvergenceWarning, match="after 5 steps.*max_steps"):
+        fit = tz.fit(tz.models.lda, plant().corpus(), num_topics=4, method=tz.SVI(max_steps=5))
+    assert not fit.converged
+    assert "did NOT converge" in repr(fit)
+
+
+@pytest.mark.parametrize("model", [tz.models.lda, tz.models.plsi, combined])
+def test_minibatches_reach_the_same_topics(model):
+    fit = tz.fit(model, full_corpus(), num_topics=4, method=tz.SVI(batch_size=100))
+    assert "3 minibatches" in repr(fit.plan)
+    assert match(fit)[1] < 0.13
+
+
+def test_minibatches_alone_count_every_token_once(monkeypatch):
+    monkeypatch.setattr(svi._Course, "_converge", lambda *_: True)
+    planted = plant()
+    fit = tz.fit(tz.models.lda, planted.corpus(), num_topics=1, alpha=1, eta=1, method=tz.SVI(batch_size=90))
+    np.testing.assert_allclose(fit.topic_word[0], (planted.counts.sum(0) + 1) / (planted.counts.sum() + 40), rtol=1e-5)
+
+
+def test_the_size_of_the_corpus_chooses_minibatches(monkeypatch):
+    corpus = plant().corpus()
+    assert "minibatches" not in repr(tz.fit(tz.models.lda, corpus, num_topics=4).plan)
+    monkeypatch.setattr(svi, "_BATCHED_FROM", corpus.counts.nnz - 1)
+    assert "4 minibatches" in repr(tz.fit(tz.models.lda, corpus, num_topics=4).plan)
+
+
+def test_progress_shows_on_a_terminal_only(capsys, monkeypatch):
+    options = {"num_topics": 2, "alpha": 0.1, "eta": 0.1}
+    tz.fit(tz.models.lda, plant().corpus(), **options)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    tz.fit(tz.models.lda, plant().corpus(), **options)
+    assert "Fitting" in capsys.readouterr().err
+
+
+UNUSED_WORDS = sp.hstack([sp.csr_matrix(plant().counts), sp.csr_matrix((400, 50_000))])
+HARD = {
+    "tiny_priors": (plant().counts, {"num_topics": 50, "alpha": 1e-3, "eta": 1e-3}),
+    "vanishing_priors": (plant().counts, {"num_topics": 8, "alpha": 1e-37, "eta": 1e-37}),
+    "unused_words": (UNUSED_WORDS, {"num_topics": 100}),
+    "more_topics_than_data": ([[1, 2], [3, 0]], {"num_topics": 30}),
+    "one_token": ([[1]], {"num_topics": 2}),
+    "identical_documents": (np.ones((30, 5)), {"num_topics": 3}),
+    "huge_counts": ([[10**6, 3, 0], [0, 5, 10**6]], {"num_topics": 2}),
+}
+
+
+@pytest.mark.parametrize(("counts", "options"), HARD.values(), ids=HARD)
+def test_hard_cases_stay_finite(counts, options):
+    corpus = tz.Corpus.from_counts(counts)
+    fit = tz.fit(tz.models.lda, corpus, **options)
+    for values in (fit.topic_word, fit.doc_topic, fit.transform(corpus), fit.draws(2, ["doc_topic"])["doc_topic"]):
+        np.testing.assert_allclose(values.to_numpy().sum(-1), 1, atol=1e-4)
+    assert (fit.topic_word > 0).all()
