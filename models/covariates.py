@@ -8,6 +8,11 @@ import pandas as pd
 
 from .checks import not_found
 
+_NUMBER = r"[-+$€£]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T].*)?"
+_OTHER_DATE = r"\d{1,4}[-/]\w{1,3}[-/]\d{1,4}(?: .*)?"  # day or month first? Only the user knows.
+_YEAR = 31_556_952  # seconds
+
 
 class Design(NamedTuple):
     """A formula's columns, centred and scaled: `matrix * scale` is in the covariates' own units."""
@@ -36,29 +41,36 @@ def require_present(values: pd.Series, first_row: int = 0) -> None:
 
 def numbers(values: pd.Series) -> np.ndarray:
     """A column as float64, with NaN where it is missing. Dates count in years."""
-    if pd.api.types.is_datetime64_any_dtype(values):
-        values = 1970 + (values - pd.Timestamp(0, tz=values.dt.tz)) / pd.Timedelta(days=365.2425)
-    converted = pd.to_numeric(values.astype(object), errors="coerce")
+    if pd.api.types.is_datetime64_any_dtype(values) or _mostly(values, _ISO_DATE):
+        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True).dt.as_unit("s")
+        converted = 1970 + (dates - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(seconds=_YEAR).as_unit("s")
+    else:
+        converted = pd.to_numeric(values.astype(object), errors="coerce")
     bad = np.flatnonzero(converted.isna() & values.notna())
     if bad.size:
         raise ValueError(
-            f"Column {values.name!r} must hold numbers, but row {bad[0]} has {values.iloc[bad[0]]!r}. Correct it, or "
-            "use the column as categories."
+            f"Column {values.name!r} must hold numbers (as 1234.5) or dates (as 2024-12-31), but row {bad[0]} has "
+            f"{values.iloc[bad[0]]!r}. Correct it, or use the column as categories."
         )
     return converted.to_numpy(float)
 
 
 def is_numeric(values: pd.Series) -> bool:
-    """Whether a column holds numbers. One that mostly does is a mistake, not a set of categories."""
+    """Whether a column holds numbers or dates. One that mostly does is a mistake, not a set of categories."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return False
     if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_datetime64_any_dtype(values):
         return True
-    levels = pd.Series(values.dropna().unique()).astype(str)
-    if len(levels) < 3 or levels.str.fullmatch(r"\s*[-+$€£]?[\d.,]*\d(e[-+]?\d+)?\s*%?\s*").mean() <= 0.5:
+    if values.nunique() < 3 or not _mostly(values, f"{_NUMBER}|{_ISO_DATE}|{_OTHER_DATE}"):
         return False
     numbers(values)
     return True
+
+
+def _mostly(values: pd.Series, pattern: str) -> bool:
+    if pd.api.types.is_numeric_dtype(values):
+        return False
+    return pd.Series(values.dropna().unique()).astype(str).str.strip().str.fullmatch(pattern).mean() > 0.5
 
 
 def sorted_levels(values: pd.Series) -> pd.Index:

@@ -11,7 +11,7 @@ from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus
 
 _SEPARATORS = ",;\t"
-_MISSING = ["", "NA", "N/A", "NaN", "nan", "#N/A"]  # in metadata; in the text and the ids these stay as they are
+_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "#N/A"]  # in metadata; in the text and the ids these stay as they are
 
 
 def read(

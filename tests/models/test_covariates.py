@@ -46,6 +46,7 @@ def test_a_spline_is_level_beyond_the_training_range():
         ({"year": [1, 2]}, "y ~ year", "only covariates"),
         ({"year": [0, 2]}, "log(year)", r"log\(year\)' is missing or infinite"),
         ({"year": ["1990", "1991", "unknown", "1993"]}, "year", "row 2 has 'unknown'"),
+        ({"day": ["01/02/2024", "03/02/2024", "04/02/2024"]}, "day", "as 2024-12-31"),
         ({"price": ["1,5", "2,25", "3,1"]}, "price", "must hold numbers"),
         ({"name": [f"n{row}" for row in range(200)]}, "name", "200 distinct values"),
     ],
@@ -60,9 +61,11 @@ def test_an_unseen_category_is_refused_not_taken_for_the_first():
         appended(with_meta(party=PARTIES), with_meta(party=["z"])).design("party")
 
 
-def test_dates_count_in_years():
-    dates = pd.to_datetime(["2000-01-01", "2010-07-02"])
-    np.testing.assert_allclose(with_meta(date=dates).column("date"), [2000, 2010.5], atol=0.01)
+@pytest.mark.parametrize("convert", [list, pd.to_datetime], ids=["text", "datetime"])
+def test_dates_count_in_years(convert):
+    corpus = with_meta(date=convert(["2000-01-01", "2010-07-02", "1790-01-01"]))
+    np.testing.assert_allclose(corpus.column("date"), [2000, 2010.5, 1790], atol=0.01)
+    assert corpus.design("date").shape == (3, 2)
 
 
 def test_groups_share_each_document_among_its_members():
