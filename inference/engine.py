@@ -9,8 +9,11 @@ import scipy.sparse as sp
 
 from .kernels import Kernel
 from .kernels.assignments import Assignments
+from .kernels.hashing import document_keys
 from .learning import Enumerator, GradientLearner, Tuner
 from .plan import Rule
+from .sites import INPUTS
+from .start import following_priors
 from .state import State
 
 _MOMENTUM = 0.8
@@ -31,22 +34,23 @@ class Engine:
         self._batch: Batch | None = None
         self._full_steps = self._steps_in_stride = 0
 
-    def use(self, matrix: sp.csr_matrix, aside: sp.csr_matrix | None = None) -> None:
-        """Fit this count matrix from now on, and tune on `aside` if it is given."""
+    def use(self, matrix: sp.csr_matrix, aside: sp.csr_matrix | None = None, keys: np.ndarray | None = None) -> None:
+        """Fit this count matrix from now on, and tune on `aside` if it is given. `keys` seed each document's draws."""
         state, num_topics = self.state, self.state.program.survey.num_topics
         self.matrix, self.kernel = matrix, self._make_kernel(matrix, num_topics)
+        self.keys = document_keys(matrix) if keys is None else keys
         self.lengths = np.asarray(matrix.sum(1), np.float32).ravel()
         self._tuner = None if aside is None else Tuner(state, self._make_kernel(aside, num_topics))
         needs_whole_counts = state.plan.learned or (state.plan.reads_shares and state.fitted)
-        self._assignments = Assignments(matrix, num_topics) if needs_whole_counts else None
+        self._assignments = Assignments(matrix, num_topics, self.keys) if needs_whole_counts else None
         self._sampled, self._steps_in_stride = False, 0
         # Sampling costs by the token and a sweep by the cell: keep the first to a fraction of the second.
         self._period = int(np.clip(3 * self.lengths.sum() / max(matrix.nnz, 1), 3, 8))
 
-    def begin(self, counts: dict[str, np.ndarray]) -> None:
-        """Bring every site in line with these starting counts."""
+    def begin(self, start: tuple[np.ndarray, np.ndarray] | None) -> None:
+        """Bring every site in line with these document and word counts. None starts new documents at their priors."""
         with self._naming_the_step():
-            self._begin(counts)
+            self._begin(start)
 
     def step(self, batch: Batch | None = None) -> float:
         """Sweep all documents, or a batch. Returns their leave-one-out log-likelihood per token."""
@@ -61,9 +65,17 @@ class Engine:
         except FloatingPointError as error:
             raise FloatingPointError(f"{error} (at step {self.steps}).") from None
 
-    def _begin(self, counts: dict[str, np.ndarray]) -> None:
-        state, self.counts = self.state, counts
+    def _begin(self, start: tuple[np.ndarray, np.ndarray] | None) -> None:
+        state = self.state
         state.refresh(self.lengths)
+        if start is None:
+            counts = {"doc_topic": np.zeros_like(state.shares)}
+        else:
+            docs, words = state.sides()
+            # A discrete site's first value is random, and says nothing about the topics.
+            doc_prior = np.ones_like(docs.prior[:1]) if self.enumerators else docs.prior
+            counts = dict(zip(INPUTS, following_priors(self.matrix, start, doc_prior, words.prior), strict=True))
+        self.counts = counts
         state.absorb(counts)
         if self.learner and self.learner.sides:
             self.learner.update(counts, None, self.lengths)

@@ -20,6 +20,7 @@ from topiczoo.models.new_documents import appended
 from . import summary
 from .engine import Engine
 from .kernels import KERNELS
+from .kernels.hashing import document_keys
 from .plan import read
 from .posterior import Posterior
 from .program import SHARES, Program
@@ -66,8 +67,8 @@ class FoldIn:
         self._check_priors(state, new)
         engine = Engine(state, KERNELS[self._kernel])
         with threadpool_limits(1, "blas"):
-            engine.use(counts)
-            engine.begin({"doc_topic": np.zeros((new.num_docs, len(topic_word)), np.float32)})
+            engine.use(counts, keys=document_keys(new.counts))
+            engine.begin(None)
             for _ in range(_STEPS):
                 engine.step()
         summary.settle(engine, 0)

@@ -14,7 +14,7 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.primitives import Messenger
 
-from .sites import INPUTS, Message, Model, Site, Survey, bare, support, words_in
+from .sites import INPUTS, Message, Model, Site, Survey, bare, support, unmasked, words_in
 from .traced import Traced
 
 SHARES = "<shares>"
@@ -149,8 +149,7 @@ def _after_frozen(value: Array, rows: tuple[slice, ...], filler: float = 0) -> A
 
 
 def _prediction(distribution: Any) -> Array:
-    base = bare(distribution)
-    base = bare(base.base_dist) if isinstance(base, dist.MaskedDistribution) else base
+    base = unmasked(distribution)
     if isinstance(base, dist.CategoricalLogits | dist.CategoricalProbs):
         return jnp.broadcast_to(base.probs, (*distribution.batch_shape, base.probs.shape[-1]))
     return jnp.broadcast_to(base.mean, distribution.shape())

@@ -1,5 +1,6 @@
 """A first, abstract run of the model: which sites it has, and where each starts."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -93,6 +94,12 @@ def bare(distribution: Any) -> Any:
     return distribution
 
 
+def unmasked(distribution: Any) -> Any:
+    while isinstance(distribution := bare(distribution), dist.MaskedDistribution):
+        distribution = distribution.base_dist
+    return distribution
+
+
 def support(message: Message) -> Any:
     return (
         message["kwargs"].get("constraint", constraints.real) if message["type"] == "param" else message["fn"].support
@@ -159,9 +166,7 @@ class _Surveyor(Messenger):
 
 
 def words_in(distribution: Any) -> Words | None:
-    while isinstance(distribution := bare(distribution), dist.MaskedDistribution):
-        distribution = distribution.base_dist
-    return distribution if isinstance(distribution, Words) else None
+    return words if isinstance(words := unmasked(distribution), Words) else None
 
 
 def _describe(message: Message, latent: bool) -> Site:
@@ -177,6 +182,8 @@ def _describe(message: Message, latent: bool) -> Site:
     distribution = message["fn"]
     if notes.get("is_auxiliary"):
         return Site(name, "factor", distribution.batch_shape, _dims(message, distribution.batch_shape, 0))
+    if not latent:
+        _refuse_outer_product(name, unmasked(distribution).shape(), shape)
     discrete, choices = latent and distribution.support.is_discrete, ()
     if discrete and distribution.has_enumerate_support:
         with jax.ensure_compile_time_eval():
@@ -185,6 +192,14 @@ def _describe(message: Message, latent: bool) -> Site:
     dims = _dims(message, shape, distribution.event_dim)
     kind: Any = "latent" if latent else "observed"
     return Site(name, kind, shape, dims, notes.get("coords", {}), notes.get("levels"), countable, discrete, choices)
+
+
+def _refuse_outer_product(name: str, expected: tuple[int, ...], observed: tuple[int, ...]) -> None:
+    if math.prod(np.broadcast_shapes(expected, observed)) > max(math.prod(expected), math.prod(observed)):
+        raise ValueError(
+            f"Site {name!r} has a distribution of shape {expected} and observations of shape {observed}, so every "
+            "observation would be scored against every distribution. Give the two the same shape."
+        )
 
 
 def _dims(message: Message, shape: tuple[int, ...], event_rank: int) -> tuple[str | None, ...]:

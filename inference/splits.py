@@ -12,9 +12,11 @@ def split_tokens(counts: sp.csr_matrix, share: float, seed: int) -> tuple[sp.csr
 
     A document's split depends on its own words and the seed alone, not on the documents beside it.
     """
-    aside, indptr = counts.astype(np.int32, copy=True), counts.indptr.astype(np.int64)
-    keys = document_keys(indptr, counts.indices.astype(np.int32), aside.data)
-    _thin(indptr, aside.data, keys + np.random.default_rng(seed).integers(2**62), share)
+    aside, keys = (
+        counts.astype(np.int32, copy=True),
+        document_keys(counts) + np.random.default_rng(seed).integers(2**62),
+    )
+    _thin(counts.indptr.astype(np.int64), aside.data, keys, share)
     kept = counts - aside
     kept.eliminate_zeros()
     aside.eliminate_zeros()

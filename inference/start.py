@@ -4,13 +4,13 @@ import numpy as np
 import scipy.sparse as sp
 
 _MAX_CELLS, _MAX_DIMENSIONS, _POWER_STEPS, _KMEANS_STEPS = 1_500_000, 200, 4, 10
+_LEAST_LEAN = 0.3  # a prior that favours no topic by this share treats them all alike
 _OWN_SHARE = 0.8  # of a document's tokens that start in its cluster's topic
 
 
 def random_counts(counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     def spread(totals: np.ndarray) -> np.ndarray:
-        weights = rng.standard_exponential((totals.size, num_topics), np.float32)
-        return weights * (np.asarray(totals, np.float32).reshape(-1, 1) / weights.sum(1, keepdims=True))
+        return _scaled_to(rng.standard_exponential((totals.size, num_topics), np.float32), totals)
 
     return spread(counts.sum(1)), spread(counts.sum(0))
 
@@ -34,6 +34,38 @@ def clustered_counts(
         mixture[:, -shared:] += rng.dirichlet(np.full(shared, 3.0), len(labels))
     mixture /= mixture.sum(1, keepdims=True)
     return mixture * lengths, counts.T @ mixture
+
+
+def following_priors(
+    counts: sp.csr_matrix, start: tuple[np.ndarray, np.ndarray], doc_prior: np.ndarray, word_prior: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the priors tell topics apart, as labels and seed words do, number and bend the start to suit them.
+
+    The priors have topics last, and one row where they are shared. No later step can exchange two topics.
+    """
+    doc_lean, word_lean = (prior / prior.mean(1, keepdims=True) for prior in (doc_prior, word_prior))
+    if max(np.abs(doc_lean - 1).max(), np.abs(word_lean - 1).max()) < _LEAST_LEAN:
+        return start
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    # The log density of each starting topic under each topic's priors.
+    fit = np.zeros((doc_prior.shape[1],) * 2)
+    for rows, prior, axis in zip(start, (doc_prior, word_prior), (1, 0), strict=True):
+        logs = np.log((rows + 0.01) / (rows + 0.01).sum(axis, keepdims=True))
+        fit += prior.T @ logs if len(prior) > 1 else np.outer(prior[0], logs.sum(0))
+    mixture = start[0][:, linear_sum_assignment(fit, maximize=True)[1]]
+    if len(doc_lean) > 1:
+        mixture = mixture * doc_lean
+    if len(word_lean) > 1:
+        favoured = counts @ np.maximum(word_lean - 1, 0)
+        mixture = mixture * (1 + favoured / np.maximum(favoured.mean(0), 1e-9) * (word_lean.max(0) > 1 + _LEAST_LEAN))
+    doc_counts = _scaled_to(mixture, counts.sum(1))
+    return doc_counts, _scaled_to(counts.T @ _scaled_to(mixture, np.ones(len(mixture))) * word_lean, counts.sum(0))
+
+
+def _scaled_to(weights: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    scale = np.asarray(totals).reshape(-1, 1) / np.maximum(weights.sum(1, keepdims=True), 1e-30)
+    return np.ascontiguousarray(weights * scale, np.float32)
 
 
 def _embed(counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator) -> np.ndarray:

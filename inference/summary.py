@@ -40,7 +40,7 @@ def _average_short_documents(engine: Engine, seed: int) -> None:
         if rows.size:
             short = Side(docs.counts[rows], docs.prior if len(docs.prior) == 1 else docs.prior[rows])
             tilt = None if state.tilt is None else state.tilt[rows]
-            chain = Assignments(engine.matrix[rows], counts.shape[1])
+            chain = Assignments(engine.matrix[rows], counts.shape[1], engine.keys[rows])
             chain.resample(short, words, tilt, keys[0])
             sampled = chain.resample(short, words, tilt, keys[1], passes)
             counts[rows] += (sampled - short.counts) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))

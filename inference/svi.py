@@ -60,7 +60,7 @@ class _Course:
         state, engine = self.state, self.engine
         with self.settings.progress_bar() as self.bar:
             engine.use(*(split_tokens(self.counts, _SET_ASIDE, self.seed) if state.tuned else [self.counts]))
-            engine.begin(dict(zip(INPUTS, self._start(), strict=True)))
+            engine.begin(self._start())
             self._run_batches()
             tuned = True
             if engine.learner and state.plan.reads_shares:

@@ -63,10 +63,16 @@ def _check_length(what: str, length: int, axis: int, shape: tuple[int, int]) -> 
         raise ValueError(f"{what} has {length} entries, but there are {shape[axis]} {unit}s. {remedy}.")
 
 
+def brief_list(names: list[str]) -> str:
+    return ", ".join(name if len(name) <= 40 else f"{name[:37]}..." for name in names[:20]) + ", ..." * (
+        len(names) > 20
+    )
+
+
 def not_found(kind: str, name: object, known: Iterable[Any]) -> ValueError:
     """The error for a name that is not among the `known` ones."""
     names = [str(option) for option in known]
     close = difflib.get_close_matches(str(name).lower(), names, 1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
-    listing = f"Choose from: {', '.join(names[:20])}." if names else "There are none."
+    listing = f"Choose from: {brief_list(names)}." if names else "There are none."
     return ValueError(f"There is no {kind} named {name!r}. {hint}{listing}")

@@ -132,12 +132,13 @@ class Corpus:
         if not self.has_ids:
             raise ValueError("Links by id need documents with ids. Pass `ids=` when you build the corpus.")
         links = Links.from_ids(name, table)
-        if len(links.ends) and (links.rows(self.ids) < 0).all():
+        absent = links.rows(self.ids) < 0
+        if len(absent) and absent.all():
             raise ValueError(
                 f"No edge of graph {name!r} names a document of this corpus: edges have ids like "
-                f"{links.ends[0].tolist()[0]!r}, and documents like {self.ids[0]!r}. Use ids of one kind."
+                f"{links.ends[0].tolist()[0]!r}, and documents like {self.ids[0]!r}. Check their spelling."
             )
-        return replace(self, links={**self.links, name: links})
+        return replace(self, links={**self.links, name: replace(links, outside=absent.any(1))})
 
     def without_observations(self) -> "Corpus":
         """The same documents with words and responses hidden, for a model to simulate them."""
@@ -180,6 +181,7 @@ class Corpus:
         if not isinstance(graph, str):
             return graph.edges(self.meta, self.num_trained)
         if graph in self.links:
+            self.links[graph].warn_of_strays(graph, self.ids)
             pairs, weights = self.links[graph].among(self.ids)
             return undirected([(pairs[:, 0], pairs[:, 1], weights)])
         if graph in self.meta.columns:

@@ -26,7 +26,8 @@ class Design(NamedTuple):
 def select(meta: pd.DataFrame, name: str) -> pd.Series:
     if name not in meta.columns:
         raise not_found("metadata column", name, meta.columns)
-    return meta[name]
+    values = meta[name]
+    return values.mask(values.isin(["", " "])) if values.dtype.kind == "O" else values
 
 
 def require_present(values: pd.Series, first_row: int = 0) -> None:
@@ -35,7 +36,7 @@ def require_present(values: pd.Series, first_row: int = 0) -> None:
         rows = np.flatnonzero(missing[first_row:])
         raise ValueError(
             f"Column {values.name!r} is missing or infinite for {len(rows)} {'new ' if first_row else ''}document(s), "
-            f"first in row {rows[0]}. Give every document a value in `meta`, or leave those documents out."
+            f"first in row {rows[0]}. Give every document a value in a Corpus's `meta`, or leave those out."
         )
 
 
@@ -122,7 +123,12 @@ def build_design(meta: pd.DataFrame, formula: str, num_trained: int) -> Design:
             trained = formulaic.model_matrix(parsed, data.iloc[:num_trained], **options)
             spec, matrix = trained.model_spec, np.array(trained, float)
             if num_trained < len(data):
-                matrix = np.vstack([matrix, spec.get_model_matrix(data.iloc[num_trained:], context=_transforms())])
+                own, matrix = matrix, np.array(spec.get_model_matrix(data, context=_transforms()), float)
+                if not np.allclose(matrix[:num_trained], own, rtol=1e-6, atol=1e-6 * np.abs(own).max(0)):
+                    raise ValueError(
+                        f"In the formula {formula!r}, one document's covariates depend on which others are in its "
+                        "batch, as `x - x.mean()` does. Use center(x) or scale(x), which keep the training values."
+                    )
     except (formulaic.errors.FormulaicError, formulaic.errors.DataMismatchWarning, SyntaxError) as error:
         raise ValueError(f"The formula {formula!r} cannot be used: {str(error).splitlines()[0]}") from error
     names = list(spec.column_names)

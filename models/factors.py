@@ -11,7 +11,7 @@ from numpyro.distributions import constraints
 from .checks import not_found
 from .corpus import Corpus
 from .distances import DISTANCES, Distance
-from .graphs import Graph
+from .graphs import Graph, as_list
 
 
 def smooth(
@@ -30,7 +30,7 @@ def smooth(
         if key not in DISTANCES:
             raise not_found("distance", distance, DISTANCES)
         distance = DISTANCES[key]
-    graphs = [graph] if isinstance(graph, Graph) else list(graph)
+    graphs = as_list(graph)
     strengths = list(strength) if isinstance(strength, Sequence) else [strength] * len(graphs)
     if len(strengths) != len(graphs):
         raise ValueError(f"There are {len(graphs)} graphs and {len(strengths)} strengths. Give one, or one for each.")

@@ -1,5 +1,6 @@
 """Links between documents: listed by the user, or drawn sparsely from metadata."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -37,6 +38,7 @@ class Links:
 
     ends: np.ndarray
     weights: np.ndarray
+    outside: np.ndarray | bool = False  # the edges that named some other corpus's document when they were given
 
     @classmethod
     def from_ids(cls, name: str, table: Any) -> "Links":
@@ -48,6 +50,8 @@ class Links:
                 f"Graph {name!r} has shape {frame.shape}. Give one row for each edge: source, target and, if you "
                 "like, a weight."
             )
+        if set(frame.columns) <= {"source", "target", "weight"}:
+            frame = frame[[name for name in ("source", "target", "weight") if name in frame]]
         weights = covariates.numbers(frame.iloc[:, 2]) if frame.shape[1] == 3 else np.ones(len(frame))
         bad = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
         if bad.size:
@@ -73,7 +77,23 @@ class Links:
     def rows(self, ids: pd.Index) -> np.ndarray:
         """The row of each end among `ids`, and -1 for a document that is not there."""
         first = np.flatnonzero(~ids.duplicated())
-        return np.append(first, -1)[ids[first].get_indexer(self.ends.ravel())].reshape(-1, 2)
+        known, ends = ids[first], self.ends.ravel()
+        if known.dtype.kind == "O" or ends.dtype.kind in "OU":
+            # One file's ids are read as text and another's as numbers.
+            known, ends = known.astype(str), ends.astype(str)
+        return np.append(first, -1)[known.get_indexer(ends)].reshape(-1, 2)
+
+    def warn_of_strays(self, name: str, ids: pd.Index, others: pd.Index | None = None) -> None:
+        """Warn of edges from these documents to an id that no corpus at hand has."""
+        here = self.rows(ids) >= 0
+        found = here if others is None else here | (self.rows(others) >= 0)
+        strays = self.outside & here.any(1) & ~found.all(1)
+        if strays.any():
+            warnings.warn(
+                f"{strays.sum()} link(s) of graph {name!r} lead to an id that no document has, such as "
+                f"{self.ends[strays][~found[strays]].tolist()[0]!r}, and have no effect.",
+                stacklevel=2,
+            )
 
     def among(self, ids: pd.Index) -> Edges:
         rows = self.rows(ids)
@@ -143,6 +163,16 @@ def adjacent(column: str, links: int = 8) -> Adjacent:
 
 
 Graph = str | Same | Adjacent
+
+
+def as_list(graph: Any) -> list[Graph]:
+    graphs = [graph] if isinstance(graph, Graph) else list(graph)
+    if isinstance(graph, pd.DataFrame) or not graphs or not all(isinstance(each, Graph) for each in graphs):
+        raise TypeError(
+            "`graph` must be the name of a graph or a metadata column, tz.graphs.same or adjacent, or a list of those. "
+            "Edges belong to the corpus: build it with graphs={'name': edges}."
+        )
+    return graphs
 
 
 def _checked(links: int) -> int:

@@ -36,6 +36,8 @@ def appended(trained: Corpus, new: Corpus) -> Corpus:
     for name in trained.meta.select_dtypes("category"):
         known = trained.meta[name].cat.categories
         meta[name] = pd.Categorical(meta[name], known.union(meta[name].dropna().astype(object).unique(), sort=False))
+    for name in sorted(new.links.keys() - trained.links.keys()) if trained.links else []:
+        warnings.warn(f"The training corpus has no graph named {name!r}, so its links have no effect.", stacklevel=2)
     links = {name: _joined_links(name, trained, new) for name in trained.links}
     counts = sp.vstack([trained.counts, new.counts], "csr")
     return Corpus(counts, trained.vocab, meta, links, num_new=new.num_docs).snapshot()
@@ -58,6 +60,7 @@ def _joined_links(name: str, trained: Corpus, new: Corpus) -> Links:
     # Without ids, a row number means the same document only in two parts of one corpus.
     if theirs is not None and (new.has_ids or np.array_equal(theirs.ends, own.ends)):
         parts.append(theirs.between(new.ids, trained.ids))
+        theirs.warn_of_strays(name, new.ids, trained.ids)
     if new.has_ids and trained.has_ids and theirs is not own:
         parts.append(own.between(new.ids, trained.ids))
     if theirs is not None and len(theirs.among(new.ids).pairs) and not sum(len(part.pairs) for part in parts[1:]):

@@ -56,6 +56,11 @@ def _linear(column: str, shares: Array, centre: float, spread: float) -> Array:
 
 
 def _normal(column: str, shares: Array, values: np.ndarray) -> dist.Distribution:
+    if abs(values.mean()) > 1e5 * values.std():
+        raise ValueError(
+            f"The response {column!r} varies by {values.std():.3g} around {values.mean():.3g}, too little for single "
+            "precision to tell its values apart. Subtract a constant from it."
+        )
     noise = numpyro.sample(f"{column}_noise", dist.HalfNormal(values.std()))
     return dist.Normal(_linear(column, shares, values.mean(), _SPREAD * values.std()), noise)
 

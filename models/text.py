@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -53,7 +53,7 @@ class Preprocessing:
 
 def checked_texts(texts: Iterable[str | None]) -> Iterable[str]:
     """The texts, with a missing one as the empty string."""
-    if isinstance(texts, str | bytes | pd.DataFrame):
+    if isinstance(texts, str | bytes | pd.DataFrame | Mapping):
         raise TypeError(f"Expected a list of strings, one for each document, not one {type(texts).__name__}.")
     for row, text in enumerate(texts):
         if isinstance(text, str):
@@ -74,9 +74,14 @@ def count_tokens(documents: Iterable[Iterable[str]]) -> tuple[sp.csr_matrix, np.
     ends = [0]
     for row, tokens in enumerate(documents):
         if isinstance(tokens, str | bytes):
-            raise TypeError(f"Document {row} is a string, not a list of tokens. For strings, use Corpus.from_texts.")
+            raise TypeError(
+                f"Document {row} is a string, not a list of tokens. For strings, use Corpus.from_texts, with a "
+                "tokenizer that returns a list."
+            )
         words.extend(map(numbers.__getitem__, tokens))
         ends.append(len(words))
+    if isinstance(first := next(iter(numbers), None), tuple):
+        raise TypeError(f"The token {first!r} is a tuple, not a word. For counts of words, use Corpus.from_counts.")
     vocab, columns = np.unique(np.array([str(word) for word in numbers], object), return_inverse=True)
     counts = sp.csr_matrix((np.ones(len(words), np.int32), columns[words], ends), (len(ends) - 1, len(vocab)))
     counts.sum_duplicates()

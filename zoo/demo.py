@@ -23,7 +23,7 @@ def run_demo(num_topics: int, seed: int) -> None:
     for name, options in _OPTIONS.items():
         fit = tz.fit(getattr(tz.models, name), train, num_topics=num_topics, seed=seed, **options)
         if name == "lda":
-            print(f"{fit.summary()}\n\nHeld-out perplexity by document completion (lower is better):")
+            print(f"{fit.summary(num_topics)}\n\nHeld-out perplexity by document completion (lower is better):")
         notes = [f"{key}={value!r}" for key, value in options.items()]
         if "response" in options:
             error = (fit.predict(test)["mean"] - test.meta["year"]).abs().median()

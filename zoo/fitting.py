@@ -30,7 +30,9 @@ def fit(model: Callable[..., Any], corpus: Corpus, *, method: SVI | str = "svi",
         inspect.signature(model).bind(corpus, **options)
     except TypeError as error:
         known = ", ".join(list(inspect.signature(model).parameters)[1:])
-        raise TypeError(f"{model_name(model)}: {error}. Its options are: {known}.") from None
+        raise TypeError(
+            f"{model_name(model)}: {error}. Its options are: {known}. The fit's own settings go in method=tz.SVI(...)."
+        ) from None
     _require_whole("seed", seed, 0, 2**63 - 1)
     _require_whole("num_topics", options.get("num_topics", 1), 1, MAX_TOPICS)
     if not corpus.observed or not corpus.counts.nnz:

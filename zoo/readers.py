@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from topiczoo.models.checks import not_found
+from topiczoo.models.checks import brief_list, not_found
 from topiczoo.models.corpus import Corpus
 
 _SEPARATORS = ",;\t"
@@ -26,11 +26,13 @@ def read(
     """A corpus from a CSV or TSV file with a header: one document in each row of the column `text`.
 
     The other columns become metadata, and the column `id` names the documents. Without `text`, the file
-    must have a column named "text" or only one column. Other keywords go to `Corpus.from_texts`.
+    must have a column named "text". Other keywords go to `Corpus.from_texts`.
     """
     path = Path(path)
+    if path.suffix.lower() in (".json", ".jsonl", ".xls", ".xlsx", ".parquet", ".gz", ".zip"):
+        raise ValueError(f"{path} is not a CSV or TSV file. Save it as one, or load it and use Corpus.from_texts.")
     try:
-        sep = sep or _separator(path, encoding)
+        sep = sep.replace(r"\t", "\t") if sep else _separator(path, encoding)
         header = list(pd.read_csv(path, sep=sep, encoding=encoding, nrows=0).columns)
         text_column = _text_column(header, text)
         verbatim = [text_column, *([] if id is None else [_column(header, id)])]
@@ -73,9 +75,9 @@ def _separator(path: Path, encoding: str) -> str:
 def _text_column(header: list[str], text: str | None) -> str:
     if text is not None:
         return _column(header, text)
-    candidates = header if len(header) == 1 else [name for name in header if name.strip().lower() == "text"]
+    candidates = [name for name in header if name.strip().lower() == "text"]
     if len(candidates) != 1:
-        raise ValueError(f"Say which column holds the text, with --text or text=. The columns: {', '.join(header)}.")
+        raise ValueError(f"Say which column holds the text, with --text or text=. The header: {brief_list(header)}.")
     return candidates[0]
 
 

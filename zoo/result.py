@@ -24,7 +24,7 @@ from .scoring import Score, log_likelihoods
 
 NewDocuments = Corpus | Iterable[str]
 
-_TOPICS_IN_REPR = 10
+_TOPICS_IN_REPR, _COLUMNS_IN_SUMMARY = 10, 12
 _APPROXIMATE = "Approximate draws from SVI: their means are good, but their spread is too narrow for intervals."
 
 
@@ -93,7 +93,9 @@ class Fit:
         known = [name for name, site in sites.items() if site.kind == "observed" and site.shape == (len(self.corpus),)]
         if response is None and len(known) != 1:
             choice = f"Choose one with response=: {', '.join(known)}." if known else "Fit one such as tz.models.slda."
-            raise ValueError(f"predict needs a model with one response, and this has {len(known)}. {choice}")
+            raise ValueError(
+                f"predict needs one observed site with a value for each document; there are {len(known)}. {choice}"
+            )
         if (name := known[0] if response is None else response) not in known:
             raise not_found("response", name, known)
         corpus, _ = in_vocabulary(new, self.corpus)
@@ -115,7 +117,7 @@ class Fit:
         return Score(log_likelihood, tokens, unknown)
 
     def summary(self, topics: int | None = None, words: int = 8) -> str:
-        """The fit in words, with the first `topics` topics (default: all)."""
+        """The fit in words: the first `topics` topics, or by default all, with their coefficients."""
         options = ", ".join(f"{name}={_brief(value)}" for name, value in self._model.options.items())
         outcome = "converged in" if self.converged else "did NOT converge in"
         lines = [
@@ -132,7 +134,21 @@ class Fit:
                 lines.append(f"{topic:5}  {sizes[topic]:5.1%}  {' '.join(row)}")
             if topics is not None and len(sizes) > topics:
                 lines.append(f"  ...  and {len(sizes) - topics} more: see top_words()")
+        if topics is None and len((table := self._by_topic()).columns):
+            lines += ["", table.to_string(float_format="{:.3g}".format)]
         return "\n".join(lines)
+
+    def _by_topic(self) -> pd.DataFrame:
+        """The estimates that have a few values for each topic, such as regression coefficients."""
+        columns = {}
+        for name, values in self.estimates.items():
+            if values.dims == ("topic",):
+                columns[name] = values.to_pandas()
+            elif values.ndim == 2 and "topic" in values.dims and not {"doc", "word"} & set(values.dims):
+                table = values.transpose("topic", ...).to_pandas()
+                if table.shape[1] <= _COLUMNS_IN_SUMMARY:
+                    columns |= {f"{name}[{label}]": column for label, column in table.items()}
+        return pd.DataFrame(columns)
 
     def __repr__(self) -> str:
         return self.summary(_TOPICS_IN_REPR)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .cpu import WordTables, stride
-from .hashing import document_keys, uniform
+from .hashing import uniform
 from .interface import Side
 from .lanes import (
     WIDTH,
@@ -28,7 +28,7 @@ from .threads import balanced, compiled, num_parts, run_parts
 class Assignments:
     """A Gibbs chain within each document, given the topics as the kernel sees them."""
 
-    def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
+    def __init__(self, counts: sp.csr_matrix, num_topics: int, keys: np.ndarray) -> None:
         self._counts, self._num_topics = counts, num_topics
         self._cells = counts.indptr.astype(np.int64), counts.indices.astype(np.int32), counts.data.astype(np.int32)
         lengths = np.asarray(counts.sum(1)).ravel()
@@ -36,7 +36,7 @@ class Assignments:
         self._bounds = balanced(lengths + 1, num_parts(lengths.sum()))
         self._topics = np.full(lengths.sum(), -1, np.int16)
         self._tables = WordTables(counts.shape[1], num_topics)
-        self._keys = document_keys(*self._cells)
+        self._keys = keys
         self.doc_counts = np.zeros((counts.shape[0], num_topics), np.float32)
 
     def resample(self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int = 1) -> np.ndarray:

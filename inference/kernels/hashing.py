@@ -1,6 +1,7 @@
 """Random numbers that depend on a document's own words, not on its neighbours or on the thread that draws them."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from .threads import compiled, inlined
 
@@ -19,9 +20,13 @@ def uniform(key: int, draw: int) -> np.float32:
     return np.float32(np.int64(bits >> np.uint64(40))) * np.float32(2.0**-24)
 
 
-@compiled
-def document_keys(indptr: np.ndarray, cell_words: np.ndarray, cell_counts: np.ndarray) -> np.ndarray:
+def document_keys(counts: sp.csr_matrix) -> np.ndarray:
     """A hash of each document, below 2**62 so that a seed can be added."""
+    return _hash(counts.indptr.astype(np.int64), counts.indices.astype(np.int32), counts.data.astype(np.int32))
+
+
+@compiled
+def _hash(indptr: np.ndarray, cell_words: np.ndarray, cell_counts: np.ndarray) -> np.ndarray:
     keys = np.empty(len(indptr) - 1, np.int64)
     for doc in range(len(keys)):
         key = np.uint64(1)

@@ -75,7 +75,7 @@ def test_the_gibbs_pass_matches_enumeration(num_topics):
         whole = np.bincount(topics, minlength=num_topics)
         weight = np.exp(gammaln(alpha + whole).sum()) * np.prod(topic_word[topics, [0, 0, 1]] * tilt[0, topics])
         first, second, total = first + weight * whole, second + weight * whole**2, total + weight
-    chain = Assignments(sp.csr_matrix([[2, 1], [0, 0]]), num_topics)
+    chain = Assignments(sp.csr_matrix([[2, 1], [0, 0]]), num_topics, np.arange(2))
     sides = Side(np.zeros((2, num_topics), np.float32), alpha), Side.fixed(topic_word.T)
     np.testing.assert_allclose(chain.resample(*sides, tilt, 1, 200_000)[0], first / total, atol=0.015)
     squares = []

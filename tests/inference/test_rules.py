@@ -227,6 +227,10 @@ def impossible_response(corpus, num_topics):
     numpyro.sample("vote", dist.Bernoulli(logits=shares[:, 0]), obs=np.full(corpus.num_docs, 3))
 
 
+def column_against_row(corpus, num_topics):
+    numpyro.sample("y", dist.Normal(by_hand(corpus, num_topics)[2][:, :1]), obs=corpus.column("rating"))
+
+
 def vanishing_strength(corpus, num_topics):
     tz.factors.smooth(corpus, logistic_normal(corpus, num_topics), "cites")
 
@@ -236,6 +240,7 @@ def vanishing_strength(corpus, num_topics):
     [
         (unnormalised, ValueError, "rows of doc_topic.*sum to 1"),
         (impossible_response, FloatingPointError, "'vote' is nan"),
+        (column_against_row, ValueError, "'y'.*same shape"),
         (vanishing_strength, ValueError, "'cites_strength' cannot be learned"),
         (with_factor(lambda doc_topic, *_: jnp.log(0.5 - doc_topic).sum()), FloatingPointError, "'extra'.*at step"),
         (

@@ -87,3 +87,20 @@ def test_hard_cases_stay_finite(counts, options):
     for values in (fit.topic_word, fit.doc_topic, fit.transform(corpus), fit.draws(2, ["doc_topic"])["doc_topic"]):
         np.testing.assert_allclose(values.to_numpy().sum(-1), 1, atol=1e-4)
     assert (fit.topic_word > 0).all()
+
+
+def test_seed_words_decide_which_topic_is_which():
+    corpus, bars = tz.datasets.bars(500, alpha=0.1)
+    assert match(tz.fit(tz.models.lda, corpus, num_topics=10, eta=0.1 + 10 * bars), bars)[0].tolist() == list(range(10))
+
+
+def test_labels_decide_which_topic_is_which():
+    planted = plant()
+    alpha = 0.01 + np.eye(4)[planted.doc_topic.argmax(1)]
+    for seed in range(3):
+        assert match(tz.fit(tz.models.lda, planted.corpus(), num_topics=4, alpha=alpha, seed=seed))[0].tolist() == [
+            0,
+            1,
+            2,
+            3,
+        ]

@@ -40,6 +40,7 @@ def test_a_spline_is_level_beyond_the_training_range():
     [
         ({"year": [1, 2, 3, np.nan]}, "year", "'year' is missing.*row 3"),
         ({"party": ["a", None]}, "party", "'party' is missing.*row 1"),
+        ({"party": ["a", "b", ""]}, "party", "'party' is missing.*row 2"),
         ({"year": [1, 2]}, "yeer", "no metadata column named 'yeer'. Did you mean 'year'"),
         ({"year": [1, 2]}, "bs(yeer, df=4)", "yeer"),
         ({"year": [1, 2]}, "year +", "cannot be used"),
@@ -54,6 +55,11 @@ def test_a_spline_is_level_beyond_the_training_range():
 def test_a_bad_formula_or_column_names_its_cause(meta, formula, message):
     with pytest.raises(ValueError, match=message):
         with_meta(**meta).design(formula)
+
+
+def test_a_formula_that_depends_on_the_batch_is_refused():
+    with pytest.raises(ValueError, match="depend on which others"):
+        appended(with_meta(year=YEARS), with_meta(year=[2020])).design("I(year - year.mean())")
 
 
 def test_an_unseen_category_is_refused_not_taken_for_the_first():

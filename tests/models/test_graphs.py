@@ -55,7 +55,15 @@ def test_held_out_documents_link_to_training_documents_only():
 def test_new_documents_link_by_id():
     trained = build(3, ids=["p", "q", "r"], graphs={"g": [(0, 1)]})
     new = build(1, ids=["new"]).with_links("g", pd.DataFrame({"from": ["new", "new"], "to": ["r", "elsewhere"]}))
-    assert appended(trained, new).edges("g").tolist() == [[0, 1], [2, 3]]
+    with pytest.warns(UserWarning, match="1 link.*'elsewhere'"):
+        assert appended(trained, new).edges("g").tolist() == [[0, 1], [2, 3]]
+
+
+def test_ids_match_whether_read_as_text_or_as_numbers():
+    corpus = build(3, ids=["10", "11", "12"]).with_links(
+        "g", pd.DataFrame({"weight": [2], "source": [12], "target": [10]})
+    )
+    assert (corpus.edges("g").tolist(), corpus.edge_weights("g").tolist()) == ([[0, 2]], [2])
 
 
 def test_row_numbers_of_another_corpus_are_not_taken_for_training_ids():

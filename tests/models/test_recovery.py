@@ -137,6 +137,7 @@ def test_slda_recovers_other_responses(family):
         ("abc", "normal", "must hold numbers"),
         ([1, 1, np.nan], None, "at least two"),
         ([1, 2, np.inf], None, "infinite"),
+        ([1e9, 1e9 + 1, 1e9 + 2], None, "Subtract a constant"),
         ([1, 2, 3], "gamma", "no response family"),
     ],
 )

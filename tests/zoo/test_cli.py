@@ -31,9 +31,9 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
     assert main(["fit", table, "--text", "body", "--topics", "4", *flags]) == 0
     options = dict(options)
     fit = tz.fit(getattr(tz.models, options.pop("model", "lda")), tz.read(table, "body"), num_topics=4, **options)
-    assert [
-        line.split()[2:] for line in capsys.readouterr().out.splitlines()[-4:]
-    ] == fit.top_words().to_numpy().tolist()
+    printed = capsys.readouterr().out
+    assert all(" ".join(words) in printed for words in fit.top_words().to_numpy())
+    assert ("weights[party[T.b]]" in printed) == ("formula" in options)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
-from planted import VOCAB, full_corpus, match, plant
+from planted import TOPICS, VOCAB, full_corpus, match, plant
 
 import topiczoo as tz
 from topiczoo.inference.splits import split_tokens
@@ -31,6 +31,12 @@ def test_words_are_matched_by_spelling(fit):
     assert expected["doc"].to_numpy().tolist() == list(range(400, 500))
     for new in (reversed_vocabulary, texts, tz.Corpus.from_texts(texts, min_df=30)):
         np.testing.assert_array_equal(fit.transform(new), expected)
+
+
+def test_a_document_is_inferred_alike_alone_and_in_a_batch():
+    corpus = plant(length=8, topics=0.5 * TOPICS + 0.5 / 40).corpus()
+    fit = tz.fit(tz.models.lda, corpus, num_topics=4)
+    np.testing.assert_allclose(fit.transform(corpus[[7]]), fit.transform(corpus)[[7]], atol=1e-5)
 
 
 def test_unknown_words_are_counted_and_empty_documents_get_the_prior(fit):
@@ -121,6 +127,7 @@ def test_new_documents_that_lack_a_covariate_are_refused():
         (tz.models.mrf, {"num_topics": 2, "graph": "cites", "strength": -1}, ValueError, "not negative"),
         (tz.models.mrf, {"num_topics": 2, "graph": "cites", "distance": "cosine"}, ValueError, "no distance"),
         (tz.models.mrf, {"num_topics": 2, "graph": "rating"}, ValueError, "links no two"),
+        (tz.models.mrf, {"num_topics": 2, "graph": [(0, 1)]}, TypeError, "graphs="),
         (tz.models.lda, {"num_topics": 0}, ValueError, "num_topics must be"),
         (tz.models.lda, {"num_topics": 2.5}, ValueError, "num_topics must be"),
         (tz.models.lda, {"num_topics": 2, "alpha": 0}, ValueError, "alpha must be positive"),
