@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .enumeration import Enumerator
 from .kernels import Kernel
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys
-from .learning import Enumerator, GradientLearner, Tuner
+from .learning import GradientLearner, Tuner
 from .plan import Rule
 from .sites import INPUTS
 from .start import following_priors
@@ -57,6 +58,21 @@ class Engine:
         self.steps += 1
         with self._naming_the_step():
             return self._step(batch)
+
+    def sampled_step(self, rate: float) -> None:
+        """Move the counts part of the way to those of a Gibbs pass. The other sites stay as they are."""
+        state, self.steps = self.state, self.steps + 1
+        chain = self._assignments or Assignments(self.matrix, state.program.survey.num_topics, self.keys)
+        self._assignments, seed = chain, int(state.rng.integers(2**62))
+        sampled = chain.resample(*state.sides(), state.tilt, seed, 2), chain.word_counts()
+        for side, new in zip(INPUTS, sampled, strict=True):
+            self.counts[side] = np.float32(1 - rate) * self.counts[side] + np.float32(rate) * new
+        state.absorb(self.counts)
+        if state.plan.reads_shares:
+            state.shares = state.to_shares(self.counts["doc_topic"], self.lengths)
+        if state.follows_counts:
+            with self._naming_the_step():
+                state.refresh(self.lengths)
 
     @contextmanager
     def _naming_the_step(self) -> Iterator[None]:

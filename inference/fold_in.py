@@ -20,6 +20,7 @@ from topiczoo.models.new_documents import appended
 from . import summary
 from .engine import Engine
 from .kernels import KERNELS
+from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys
 from .plan import read
 from .posterior import Posterior
@@ -27,6 +28,7 @@ from .program import SHARES, Program
 from .sites import Model, Site, Survey, survey
 from .state import State
 
+_DRAWS, _BURN_IN = 64, 10
 _STEPS = 60  # fixed, so that a document's result does not depend on the others in its batch
 
 
@@ -39,15 +41,28 @@ class FoldIn:
         return summary.mean_input(self._infer(new), "doc_topic")
 
     def predictions(self, new: Corpus, name: str) -> np.ndarray:
-        """A response's mean at the expected shares, or its classes' probabilities."""
-        state = self._infer(new).state
-        program = state.program
+        """A response's mean, or its classes' probabilities."""
+        engine = self._infer(new)
+        state, program = engine.state, engine.state.program
         if name not in program.shapes.predictions:
             raise ValueError(f"The distribution of {name!r} has no mean, so there is nothing to predict.")
-        predict = program.compile(lambda run, values: run(values).predictions[name][program.docs])
-        predictions = np.asarray(predict(state.values(also=state.counted)), float)
-        self._require_finite(predictions, new, f"The prediction of {name!r}")
-        return predictions
+        compiled = program.compile(lambda run, values: run(values).predictions[name][program.docs])
+        values = state.values(also=state.counted)
+
+        def predict(shares: np.ndarray) -> np.ndarray:
+            return np.asarray(compiled({**values, SHARES: shares}), float)
+
+        at_mean = predict(state.shares)
+        self._require_finite(at_mean, new, f"The prediction of {name!r}")
+        if program.degree(SHARES).predictions[name] <= 1:
+            return at_mean
+        # A curved link: the response at the expected shares is not the expected response.
+        chain, sides = Assignments(engine.matrix, program.survey.num_topics, engine.keys), state.sides()
+        total = np.zeros_like(at_mean)
+        for draw, seed in enumerate(np.random.default_rng(0).integers(2**62, size=_DRAWS)):
+            chain.resample(*sides, None, seed, 1 if draw else _BURN_IN)
+            total += predict(state.to_shares(chain.doc_counts, engine.lengths))
+        return total / _DRAWS
 
     @cached_property
     def _topic_word(self) -> np.ndarray:

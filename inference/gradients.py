@@ -86,7 +86,12 @@ def tuning_objective(
             if name in gradient:
                 pseudo_counts += _message(values[name], gradient[name]) + _smoothing(values[name], point[SLACK])
             moved[name] = pseudo_counts / jnp.maximum(pseudo_counts.sum(-1, keepdims=True), FLOOR)
-        normalised = (name for name in plan.terms if program.sites[name].kind != "factor")
+        bare = {
+            name
+            for name in plan.terms
+            if program.sites[name].kind == "factor" and name in plan.sites(Rule.MESSAGE, Rule.TILT)
+        }
+        normalised = (name for name in plan.terms if name not in bare)
         priors = _sum_terms(outputs, (name for name in normalised if program.reads.terms[name] & point.keys()))
         return priors + _expected_log_likelihood(program, run(moved), aside)
 

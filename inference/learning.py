@@ -1,8 +1,8 @@
-"""Updates of the sites that are not fitted by counting: by gradient, on tokens set aside, or by enumeration."""
+"""Updates of the sites that are not fitted by counting: by gradient, on the words or on tokens set aside."""
 
 import jax
 import numpy as np
-from scipy.special import digamma, softmax
+from scipy.special import digamma
 
 from . import gradients
 from .gradients import Evidence, Values
@@ -10,11 +10,11 @@ from .kernels import Kernel, Side
 from .kernels.assignments import Assignments, count_tables
 from .plan import Rule
 from .program import SHARES
+from .pseudo_counts import draw_dirichlet
 from .sites import INPUTS
 from .state import State
 
 _STEPS = 3  # of L-BFGS in one update: the evidence is soon stale
-_TUNING_REACH = 0.5  # the tuning objective sees only the first effect of a change
 
 
 class GradientLearner:
@@ -23,6 +23,8 @@ class GradientLearner:
         reads, names = state.program.reads, set(state.plan.sites(Rule.GRADIENT, Rule.POINT))
         self.spread = 1.0  # the share of their posterior spread that drawn shares are given
         self.sides = [side for side in state.computed if reads.inputs[side] & names]
+        beside = {name for term in state.plan.terms if reads.terms[term] & names for name in reads.terms[term]}
+        self._drawn = [name for name in state.plan.messaged if name in beside and name in reads.concentrations]
 
     def update(self, counts: dict[str, np.ndarray], assignments: Assignments | None, lengths: np.ndarray) -> None:
         state, values = self.state, self.state.values()
@@ -34,22 +36,34 @@ class GradientLearner:
                     summary = _summarise(whole, state.counted[name].concentration, side == "topic_word")
                     evidence.tables[name], evidence.exposures[name] = summary
             if state.plan.reads_shares:
-                values[SHARES] = self._drawn_shares(values, state.to_shares(assignments.doc_counts, lengths), lengths)
+                sampled = state.to_shares(assignments.doc_counts, lengths)
+                values[SHARES] = self._narrowed(values, SHARES, sampled, lengths)
+        for name in self._drawn:
+            site = state.counted[name]
+            sizes = (site.counts + site.concentration).sum(-1)
+            values[name] = self._narrowed(
+                values, name, draw_dirichlet(values[name] * sizes[..., None], state.rng), sizes
+            )
         on_device = jax.device_put((values, evidence))
         assert state.fitted
         state.fitted.update(lambda point: self._objective(point, *on_device), _STEPS)
 
-    def _drawn_shares(self, values: Values, sampled: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Shares with their posterior spread. Expected shares would let a response be fitted without error.
+    def _narrowed(self, values: Values, name: str, sampled: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Proportions with their posterior spread. Their mean would let a response be fitted without error.
 
-        The tilt moves the sampler's mean but does not narrow it as the response does: by 1 + v / sigma^2 in
-        variance, for a normal one. That ratio is the change in gradient along the sample's deviation.
+        A tilt or message moves the sampler's mean, but does not narrow it as the response does: by
+        1 + v / sigma^2 in variance, for a normal one. That ratio is the change in gradient along the sample's
+        deviation, and falls with the row's size in tokens.
         """
-        deviation = sampled - values[SHARES]
-        at_mean, at_sample = (self.state.pulls({**values, SHARES: at}).on_shares for at in (values[SHARES], sampled))
-        ratios = np.einsum("dk,dk->d", at_mean - at_sample, deviation)
-        per_token = max((ratios @ lengths) / max(np.count_nonzero(at_mean.any(1)), 1), 0)
-        return values[SHARES] + self.spread * deviation / np.sqrt(1 + per_token / np.maximum(lengths, 1))[:, None]
+
+        def gradient(at: np.ndarray) -> np.ndarray:
+            pulls = self.state.pulls({**values, name: at})
+            return pulls.on_shares if name == SHARES else pulls.messages[name] / at
+
+        deviation, at_mean = sampled - values[name], gradient(values[name])
+        ratios = np.einsum("...k,...k->...", at_mean - gradient(values[name] + deviation / 2), 2 * deviation)
+        per_token = max(np.vdot(ratios, sizes) / max(np.count_nonzero(at_mean.any(-1)), 1), 0)
+        return values[name] + self.spread * deviation / np.sqrt(1 + per_token / np.maximum(sizes, 1))[..., None]
 
 
 class Tuner:
@@ -66,38 +80,7 @@ class Tuner:
         counts = {side: aside[INPUTS.index(side)] for side in self._sides}
         on_device = jax.device_put((state.values(), {name: state.counted[name].counts for name in self._moved}, counts))
         assert state.tuned
-        state.tuned.update(lambda point: self._objective(point, *on_device), _STEPS, _TUNING_REACH)
-
-
-class Enumerator:
-    """Draws a discrete site for each document, by that document's likelihood at every value of it."""
-
-    def __init__(self, state: State, name: str) -> None:
-        self.state, self.name, self._scores = state, name, state.compile(gradients.choice_scores, name)
-        self.values = np.array(state.program.sites[name].choices)
-        self.moves_words = name in state.program.reads.inputs["doc_topic"]
-        self._moves_prior = any(name in parents for parents in state.program.reads.concentrations.values())
-        self.probabilities = np.zeros((state.program.num_docs, len(self.values)))
-
-    def update(self, kernel: Kernel, assignments: Assignments | None) -> None:
-        state = self.state
-        scores = np.empty_like(self.probabilities)
-        for column in range(len(self.values)):
-            doc_topic, scores[:, column] = self._at(column, assignments)
-            if self.moves_words:
-                scores[:, column] += kernel.sweep(Side.fixed(doc_topic), state.side("topic_word")).log_likelihood
-        self.probabilities = softmax(scores, 1)
-        state.choices[self.name] = self.values[(scores + state.rng.gumbel(size=scores.shape)).argmax(1)]
-
-    def mean_doc_topic(self) -> np.ndarray:
-        parts = (weight[:, None] * self._at(column, None)[0] for column, weight in enumerate(self.probabilities.T))
-        return sum(parts, np.zeros(()))
-
-    def _at(self, column: int, assignments: Assignments | None) -> tuple[np.ndarray, np.ndarray]:
-        chosen = np.full(len(self.probabilities), self.values[column])
-        whole = assignments.doc_counts if assignments and self._moves_prior else None
-        doc_topic, score = self._scores({**self.state.values(), self.name: chosen}, whole)
-        return np.asarray(doc_topic), np.asarray(score)
+        state.tuned.update(lambda point: self._objective(point, *on_device), _STEPS)
 
 
 def _summarise(whole: np.ndarray, concentration: np.ndarray, transposed: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -19,13 +19,21 @@ _MOMENTUM = 0.6
 
 class MeanField:
     def __init__(
-        self, starts: dict[str, tuple[np.ndarray, np.ndarray]], points: Collection[str], rng: np.random.Generator
+        self,
+        starts: dict[str, tuple[np.ndarray, np.ndarray]],
+        points: Collection[str],
+        rng: np.random.Generator,
+        reach: float,
     ) -> None:
-        """`starts` holds each site's prior centre and spread. `points` are maximised, with no spread of their own."""
+        """`starts` holds each site's prior centre and spread. `points` are maximised, with no spread of their own.
+
+        One update moves a site by at most `reach` prior spreads.
+        """
         self._shapes, self._rng, self.updates = {name: start[0].shape for name, start in starts.items()}, rng, 0
         self.loc, self.unit = (self._flat({name: start[i] for name, start in starts.items()}) for i in (0, 1))
         self._random = self._flat({name: np.full(shape, name not in points) for name, shape in self._shapes.items()})
-        self._widest = self.unit * np.where(self._random, 3, 0.3).astype(np.float32)
+        self._widest = self.unit * np.where(self._random, 3, 0.3 if reach < np.inf else 1e6).astype(np.float32)
+        self._reach = reach * self.unit
         self.scale, self._last_move = 0.1 * self.unit, 0 * self.unit
         # Means are fitted to the average over one fixed pair of opposite draws, which is exact for a quadratic
         # and lets the fit settle.
@@ -37,9 +45,7 @@ class MeanField:
     def scales(self) -> dict[str, np.ndarray]:
         return self._named(self.scale * self._random)
 
-    def update(self, objective: Objective, steps: int, reach: float = np.inf) -> None:
-        """Move towards the optimum, by at most `reach` prior spreads along any axis."""
-
+    def update(self, objective: Objective, steps: int) -> None:
         def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = objective(self._named(point))
             flat = self._flat(gradient) * self.scale
@@ -66,7 +72,7 @@ class MeanField:
         last = self._last_move / self.scale
         if self.updates > 2 and shift @ last > 0.3 * np.linalg.norm(shift) * np.linalg.norm(last):
             shift += _MOMENTUM * last
-        self._last_move = np.clip(self.scale * shift, -reach * self.unit, reach * self.unit)
+        self._last_move = np.clip(self.scale * shift, -self._reach, self._reach)
         self.loc = self.loc + self._last_move
         self.updates += 1
 
@@ -83,7 +89,10 @@ class MeanField:
             self.scale = self.scale / 10
         curvature = (down[1] - up[1]) * signs / 2
         rate = max(0.6 * 0.9**self.updates, 0.15)
-        self.scale = np.minimum(self.scale / np.sqrt(np.clip(1 + rate * (curvature - 1), 0.4, 25)), self._widest)
+        precision = np.clip(1 + rate * (curvature - 1), 0.4, 25)
+        # A parameter has no prior to suggest its units, and may be flat at this scale.
+        precision[(np.abs(curvature) < 1e-3) & (self._random == 0)] = 0.01
+        self.scale = np.minimum(self.scale / np.sqrt(precision), self._widest)
 
     def _signs(self) -> np.ndarray:
         return self._rng.integers(2, size=len(self.loc), dtype=np.int8).astype(np.float32) * 2 - 1

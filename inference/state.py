@@ -17,6 +17,7 @@ from .pseudo_counts import Damped, PseudoCounts
 from .sites import INPUTS
 
 _STEEPEST_TILT = 20.0
+_TUNING_REACH = 0.5  # the tuning objective sees only the first effect of a change
 
 
 class State:
@@ -34,9 +35,9 @@ class State:
             name: rng.choice(program.sites[name].choices, shapes[name]) for name in plan.sites(Rule.ENUMERATED)
         }
         starts = program.survey.starts(plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED))
-        self.fitted = self._mean_field(starts, plan.sites(Rule.GRADIENT, Rule.POINT), {})
+        self.fitted = self._mean_field(starts, plan.sites(Rule.GRADIENT, Rule.POINT), {}, np.inf)
         slack = {gradients.SLACK: (np.zeros(2, np.float32), np.ones(2, np.float32))}
-        self.tuned = self._mean_field(starts, plan.sites(Rule.TUNED), slack)
+        self.tuned = self._mean_field(starts, plan.sites(Rule.TUNED), slack, _TUNING_REACH)
         self._fixed = {} if topic_word is None else {"topic_word": Side.fixed(topic_word.T)}
         self.computed = [side for side in INPUTS if side not in plan.direct and side not in self._fixed]
         self._log_tilt = Damped((program.num_docs, program.survey.num_topics))
@@ -129,13 +130,13 @@ class State:
         for side in pulls.inputs.keys() - self._fixed.keys():
             require_simplex(side, pulls.inputs[side].T if side == "topic_word" else pulls.inputs[side])
 
-    def _mean_field(self, starts: Values, names: list[str], extra: Values) -> MeanField | None:
+    def _mean_field(self, starts: Values, names: list[str], extra: Values, reach: float) -> MeanField | None:
         if not names:
             return None
         rows = self.program.new_rows
         own = {name: (starts[name][0][rows(name)], starts[name][1][rows(name)]) for name in names}
         points = [name for name in names if self.program.sites[name].kind == "param"]
-        return MeanField(own | extra, [*points, *extra], self.rng)
+        return MeanField(own | extra, [*points, *extra], self.rng, reach)
 
 
 def require_simplex(side: str, rows: np.ndarray) -> None:

@@ -3,12 +3,13 @@
 import numpy as np
 
 from .engine import Engine
+from .enumeration import Enumerator
 from .gradients import Values
 from .kernels import Side
 from .kernels.assignments import Assignments
-from .learning import Enumerator
 from .plan import Rule
 from .program import SHARES
+from .pseudo_counts import draw_dirichlet
 from .state import State, require_simplex
 
 _PASSES_BY_LENGTH = {16: 24, 128: 4}  # Gibbs passes for documents of up to this many tokens
@@ -78,7 +79,7 @@ def draw(state: State, enumerators: list[Enumerator], number: int, seed: int, na
         values = dict(centre)
         for name in sorted(needed - {SHARES}):
             if name in state.counted and program.sites[name].kind == "latent":
-                values[name] = _dirichlet(state.counted[name].counts + state.counted[name].prior, rng)
+                values[name] = draw_dirichlet(state.counted[name].counts + state.counted[name].prior, rng)
         for name, scale in (state.fitted.scales() if state.fitted else {}).items():
             values[name] = centre[name] + scale * rng.standard_normal(scale.shape, np.float32)
         for each in enumerators:
@@ -87,11 +88,3 @@ def draw(state: State, enumerators: list[Enumerator], number: int, seed: int, na
         for name, value in constrain(values).items():
             draws[name][index] = value
     return draws
-
-
-def _dirichlet(concentration: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """In log space: gamma draws underflow at small concentrations."""
-    shape = concentration.shape
-    logs = np.log(rng.standard_gamma(concentration + 1.0)) - rng.standard_exponential(shape) / concentration
-    weights = np.exp(logs - logs.max(-1, keepdims=True))
-    return (weights / weights.sum(-1, keepdims=True)).astype(np.float32)

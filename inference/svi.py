@@ -22,6 +22,7 @@ _SET_ASIDE = 0.1
 _TUNING_SLACK = 4  # times the tolerance: the stage that follows tuning will move the counts anyway
 _BATCHED_FROM, _CELLS_PER_BATCH = 5_000_000, 4_000_000
 _FIRST_BATCH_STEPS, _LATER_BATCH_STEPS = 100, 15
+_GIBBS_STEPS, _SHORT = 40, 80  # the mean length in tokens up to which they pay
 _EARLY_SPREAD, _EARLY_STEPS = 0.25, 150
 
 
@@ -72,6 +73,7 @@ class _Course:
                 tuned = self._converge(self.settings.tolerance * _TUNING_SLACK, self.max_steps)
                 engine.use(self.counts)
             converged = self._converge(self.settings.tolerance, self.max_steps) and tuned
+            self._finish_by_sampling()
         summary.settle(engine, self.seed)
         doc_topic, topic_word = (summary.mean_input(engine, side) for side in INPUTS)
         draw = partial(summary.draw, state, engine.enumerators)
@@ -101,6 +103,19 @@ class _Course:
             batch = Batch(np.sort(rows), self.engine.counts["topic_word"] if index else 0.0)
             for _ in range(min(_LATER_BATCH_STEPS if index else _FIRST_BATCH_STEPS, self.max_steps)):
                 self._step(batch)
+
+    def _finish_by_sampling(self) -> None:
+        """In a short document, expected counts let each token echo itself through the others, and the topics blur."""
+        plan, steps = self.state.plan, self.settings.gibbs_steps
+        if steps is None:
+            steps = _GIBBS_STEPS if self.engine.lengths[self.engine.lengths > 0].mean() <= _SHORT else 0
+        if len(plan.sites(Rule.COLLAPSED)) < len(INPUTS) or self.engine.enumerators or not steps:
+            return
+        plan.notes["words"] = ", then ".join(filter(None, [plan.notes.get("words"), f"{steps} Gibbs steps to finish"]))
+        moving = steps * 2 // 3
+        for step in range(steps):
+            self.engine.sampled_step(1 / max(step - moving + 3, 2))  # the last third are averaged
+            self.bar.update()
 
     def _converge(self, tolerance: float, limit: int) -> bool:
         monitor = Monitor(tolerance, [family for family in (self.state.fitted, self.state.tuned) if family])

@@ -55,7 +55,9 @@ def test_a_tokens_own_share_is_left_out_of_both_counts(kernel):
 
 def test_whole_fits_agree_across_kernels():
     fits = [
-        tz.fit(tz.models.lda, full_corpus(), num_topics=4, alpha=0.1, eta=0.05, method=tz.SVI(kernel=kernel))
+        tz.fit(
+            tz.models.lda, full_corpus(), num_topics=4, alpha=0.1, eta=0.05, method=tz.SVI(kernel=kernel, gibbs_steps=0)
+        )
         for kernel in KERNELS
     ]
     np.testing.assert_allclose(fits[0].topic_word, fits[1].topic_word, atol=1e-5)

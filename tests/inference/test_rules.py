@@ -60,10 +60,18 @@ def test_a_log_factor_acts_as_a_larger_concentration():
 def test_adding_a_multiple_of_the_sum_to_a_term_changes_nothing(which):
     def fit(shift):
         model = with_factor(lambda *sites: [-20, -2000][which] * (sites[which] ** 2).sum() + shift * sites[which].sum())
-        return tz.fit(model, plant().corpus(), num_topics=4).estimates[["doc_topic", "topic_word"][which]]
+        return tz.fit(model, plant().corpus(), num_topics=4, method=tz.SVI(gibbs_steps=0)).estimates[
+            ["doc_topic", "topic_word"][which]
+        ]
 
     np.testing.assert_allclose(fit(-50.0), fit(30.0), atol=1e-4)
-    assert np.abs(fit(0.0) - tz.fit(by_hand, plant().corpus(), num_topics=4).estimates[fit(0.0).name]).max() > 1e-4
+    assert (
+        np.abs(
+            fit(0.0)
+            - tz.fit(by_hand, plant().corpus(), num_topics=4, method=tz.SVI(gibbs_steps=0)).estimates[fit(0.0).name]
+        ).max()
+        > 1e-4
+    )
 
 
 def test_a_linear_term_on_the_shares_tilts_exactly():
@@ -253,3 +261,55 @@ def vanishing_strength(corpus, num_topics):
 def test_a_model_that_cannot_be_fitted_names_the_site(model, error, message):
     with pytest.raises(error, match=message):
         tz.fit(model, full_corpus(), num_topics=4)
+
+
+def test_a_response_on_the_proportions_keeps_its_noise():
+    planted, coefficients = plant(2000, 50, 0.3), np.array([2.0, -2, 1, 0])
+    corpus = planted.corpus(y=planted.doc_topic @ coefficients + np.random.default_rng(1).normal(0, 0.2, 2000))
+
+    def model(corpus):
+        doc_topic = tz.priors.doc_topic(corpus, 4, 0.3)
+        tz.observe_words(corpus, doc_topic, TOPICS)
+        tz.observe_response(corpus, doc_topic, "y")
+
+    fit = tz.fit(model, corpus)
+    assert fit.estimates["y_noise"] == pytest.approx(0.2, rel=0.2)
+    np.testing.assert_allclose(fit.estimates["y_coefficients"], coefficients, atol=0.1)
+
+
+def test_a_parameter_in_large_units_reaches_its_maximum():
+    def model(corpus, num_topics):
+        by_hand(corpus, num_topics)
+        numpyro.sample("income", dist.Normal(numpyro.param("mean", 0.0), 1e4), obs=np.array([4e4, 6e4]))
+
+    assert tz.fit(model, SMALL, num_topics=4).estimates["mean"] == pytest.approx(5e4, rel=0.02)
+
+
+def test_a_factor_on_a_tuned_site_counts():
+    def model(corpus, num_topics):
+        strength = numpyro.param("strength", 3.0, constraint=dist.constraints.positive)
+        numpyro.factor("pin", dist.Normal(1, 0.01).log_prob(strength))
+        tz.factors.smooth(corpus, by_hand(corpus, num_topics)[0], "cites", strength=strength)
+
+    assert tz.fit(model, full_corpus(), num_topics=4).estimates["strength"] == pytest.approx(1, abs=0.05)
+
+
+def mixture(corpus, num_topics, coupling=0.0):
+    with numpyro.plate("doc", corpus.num_docs):
+        cluster = numpyro.sample("cluster", dist.Categorical(jnp.full(num_topics, 1 / num_topics)))
+        numpyro.factor("potts", coupling * (cluster == jnp.roll(cluster, 1)))
+    tz.observe_words(corpus, jax.nn.one_hot(cluster, num_topics), tz.priors.topic_word(corpus, num_topics, 0.1))
+
+
+def test_a_documents_own_words_do_not_hold_it_in_its_cluster():
+    rng = np.random.default_rng(0)
+    topics, clusters = rng.dirichlet(np.full(1500, 0.1), 5), rng.integers(5, size=1000)
+    fit = tz.fit(mixture, tz.Corpus.from_counts(rng.multinomial(6, topics[clusters])), num_topics=5)
+    right = (fit.estimates["cluster"] == match(fit, topics)[0][clusters]).mean().item()
+    assert right > 0.85
+    assert fit.doc_topic.max("topic").mean() == pytest.approx(right, abs=0.05)
+
+
+def test_discrete_sites_that_tie_documents_together_are_refused():
+    with pytest.raises(ValueError, match="ties documents"):
+        tz.fit(mixture, SMALL, num_topics=4, coupling=3.0)

@@ -104,3 +104,11 @@ def test_labels_decide_which_topic_is_which():
             2,
             3,
         ]
+
+
+def test_the_gibbs_finish_predicts_short_documents_better():
+    topics = np.random.default_rng(0).dirichlet(np.full(500, 0.05), 10)
+    corpus = tz.Corpus.from_counts(plant(5000, 6, 0.05, topics=topics).counts)
+    fits = (tz.fit(tz.models.lda, corpus[:2000], num_topics=10, method=tz.SVI(gibbs_steps=n)) for n in (None, 0))
+    finished, plain = (fit.score(corpus[2000:]).perplexity for fit in fits)
+    assert finished < plain

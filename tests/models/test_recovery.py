@@ -1,6 +1,9 @@
 """Planted parameters are found, and each model reduces to a simpler one."""
 
+import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from numpyro import handlers
 from planted import TOPICS, full_corpus, match, plant
@@ -10,6 +13,7 @@ import topiczoo as tz
 from topiczoo.models.distances import DISTANCES
 
 FIXED = {"num_topics": 4, "alpha": 0.3, "eta": 0.05}
+UNSAMPLED = {**FIXED, "method": tz.SVI(gibbs_steps=0)}  # one changed draw would hide an equality to rounding
 
 
 def test_all_ten_bars_are_found_for_nine_seeds_in_ten():
@@ -90,14 +94,22 @@ def test_dmr_survives_an_extreme_covariate():
 COEFFICIENTS = np.array([2.0, -1.0, 0.0, 1.0])
 
 
-@pytest.mark.parametrize(("length", "blur"), [(50, 0.0), (8, 0.0), (30, 0.3)], ids=["long", "short", "overlapping"])
-def test_slda_recovers_coefficients_and_noise(length, blur):
-    """On short documents, a regression on `doc_topic` in place of the shares would find far more noise."""
+@pytest.mark.parametrize(
+    ("length", "blur", "topics_given"),
+    [(50, 0.0, False), (30, 0.3, False), (8, 0.0, True)],
+    ids=["long", "overlapping", "short"],
+)
+def test_slda_recovers_coefficients_and_noise(length, blur, topics_given):
+    """On short documents, a regression on `doc_topic` in place of the shares would find far more noise.
+
+    Their topics are given: eight tokens barely tell mixed documents from blurred topics, which rescales the shares.
+    """
     topics = (1 - blur) * TOPICS + blur / 40
     planted, rng = plant(2000, length, 0.3, topics=topics), np.random.default_rng(1)
     y = 1000 + 100 * (planted.shares @ COEFFICIENTS + rng.normal(0, 0.2, 2000))
     y[::4] = np.nan
-    fit = tz.fit(tz.models.slda, planted.corpus(y=y), num_topics=4, response="y")
+    model = handlers.condition(tz.models.slda, {"topic_word": topics + 1e-9} if topics_given else {})
+    fit = tz.fit(model, planted.corpus(y=y), num_topics=4, response="y")
     found = (fit.estimates["y_coefficients"][match(fit, topics)[0]] - 1000) / 100
     np.testing.assert_allclose(found, COEFFICIENTS, atol=0.1)
     assert fit.estimates["y_noise"] == pytest.approx(20, rel=0.15)
@@ -129,6 +141,17 @@ def test_slda_recovers_other_responses(family):
     np.testing.assert_allclose(fit.predict(corpus[:200])[column], truth[:200], atol=0.06, rtol=0.1)
 
 
+def test_a_curved_response_is_averaged_over_the_shares():
+    """One token of a word that both topics use is wholly in one topic or the other, never half in each."""
+
+    def model(corpus):
+        shares = tz.observe_words(corpus, np.full((corpus.num_docs, 2), 0.5), np.full((2, 400), 1 / 400))
+        numpyro.sample("y", dist.Poisson(jnp.exp(4 * shares[:, 0])), obs=np.ones(corpus.num_docs))
+
+    corpus = tz.Corpus.from_counts(np.eye(400))
+    assert tz.fit(model, corpus).predict(corpus)["mean"].mean() == pytest.approx((1 + np.e**4) / 2, rel=0.03)
+
+
 @pytest.mark.parametrize(
     ("values", "family", "message"),
     [
@@ -149,8 +172,8 @@ def test_a_response_that_does_not_suit_its_family_is_refused(values, family, mes
 @pytest.mark.parametrize(("strength", "tolerance"), [(0, 0), (1e-6, 1e-4)])
 def test_zero_strength_gives_lda(strength, tolerance):
     corpus = full_corpus()
-    mrf = tz.fit(tz.models.mrf, corpus, graph="cites", strength=strength, **FIXED)
-    lda = tz.fit(tz.models.lda, corpus, **FIXED)
+    mrf = tz.fit(tz.models.mrf, corpus, graph="cites", strength=strength, **UNSAMPLED)
+    lda = tz.fit(tz.models.lda, corpus, **UNSAMPLED)
     np.testing.assert_allclose(mrf.doc_topic, lda.doc_topic, atol=tolerance)
     np.testing.assert_allclose(mrf.topic_word, lda.topic_word, atol=tolerance)
 
@@ -158,8 +181,8 @@ def test_zero_strength_gives_lda(strength, tolerance):
 def test_weights_multiply_the_strength():
     pairs = full_corpus().graphs["cites"]
     corpus = plant(300).corpus({"plain": pairs, "heavy": np.column_stack([pairs, np.full(len(pairs), 4)])})
-    plain = tz.fit(tz.models.mrf, corpus, graph="plain", strength=8, **FIXED)
-    heavy = tz.fit(tz.models.mrf, corpus, graph="heavy", strength=2, **FIXED)
+    plain = tz.fit(tz.models.mrf, corpus, graph="plain", strength=8, **UNSAMPLED)
+    heavy = tz.fit(tz.models.mrf, corpus, graph="heavy", strength=2, **UNSAMPLED)
     np.testing.assert_allclose(heavy.doc_topic, plain.doc_topic, atol=1e-4)
 
 
