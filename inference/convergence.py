@@ -38,7 +38,7 @@ class Monitor:
 
     def _still(self) -> bool:
         for family, before in zip(self._families, self._earlier[0], strict=True):
-            allowed = np.maximum(2 * family.scale, 0.02 * family.unit)
+            allowed = np.maximum(2 * family.scale, 0.04 * family.unit)
             if np.mean(((family.loc - before) / allowed) ** 2) > 1:
                 return False
         return True

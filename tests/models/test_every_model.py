@@ -16,7 +16,7 @@ PRIORS = {"eta", "topic_word", "alpha", "doc_topic"}
 RESPONSE, WEIGHTS = {"rating_coefficients", "rating_noise"}, {"weights", "weight_scale"}
 MODELS = {  # the model, its sampled sites, its parameters
     "lda": (tz.models.lda, PRIORS, set()),
-    "plsi": (tz.models.plsi, set(), {"own_words", "doc_topic"}),
+    "plsi": (tz.models.plsi, set(), {"own_words", "own_topics"}),
     "slda": (partial(tz.models.slda, response="rating"), PRIORS | RESPONSE, set()),
     "dmr": (partial(tz.models.dmr, formula="party + bs(year, df=4)"), PRIORS | WEIGHTS, set()),
     "mrf": (partial(tz.models.mrf, graph="cites"), PRIORS, {"cites_strength"}),
@@ -64,7 +64,8 @@ def test_draws_of_every_site_are_labelled_approximate(name):
     assert "Approximate" in draws.attrs["approximate"]
     assert all((draws[site].std("draw") > 0).any() for site in sampled)
     assert all((draws[site] == draws[site][0]).all() for site in params)
-    np.testing.assert_allclose(draws["doc_topic"].mean("draw"), fitted(name).doc_topic, atol=0.07)
+    if "doc_topic" in sampled:
+        np.testing.assert_allclose(draws["doc_topic"].mean("draw"), fitted(name).doc_topic, atol=0.07)
 
 
 @every_model

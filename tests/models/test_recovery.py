@@ -47,10 +47,10 @@ def test_one_topic_is_the_smoothed_word_frequencies():
     np.testing.assert_allclose(fit.topic_word[0], (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * 41), rtol=1e-5)
 
 
-def test_plsi_without_background_is_a_fixed_point_of_em():
+def test_plsi_without_smoothing_is_a_fixed_point_of_em():
     counts = plant(100, alpha=1.0, topics=0.8 * TOPICS + 0.2 / 40).counts
     method = tz.SVI(tolerance=1e-7, max_steps=5000)
-    fit = tz.fit(tz.models.plsi, tz.Corpus.from_counts(counts), num_topics=4, background=0, method=method)
+    fit = tz.fit(tz.models.plsi, tz.Corpus.from_counts(counts), num_topics=4, smoothing=0, method=method)
     doc_topic, topic_word = fit.doc_topic.to_numpy(), fit.topic_word.to_numpy()
     ratio = counts / (doc_topic @ topic_word)
     for before, after in [
