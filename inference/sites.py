@@ -140,8 +140,8 @@ class _Surveyor(Messenger):
         if message["type"] not in ("sample", "param", "deterministic") or words_in(message.get("fn")):
             return
         name, value = message["name"], message["value"]
-        if name in self.sites and message["type"] != "param":
-            raise ValueError(f"The model has two sites named {name!r}. Give each its own name.")
+        if (name == "words" and self.num_topics) or (name in self.sites and message["type"] != "param"):
+            raise ValueError(f"The model has two sites named {name!r}. Rename one, or the column that it observes.")
         if not jax.tree_util.all_leaves([value]):
             self.obstacle = f"site {name!r} is a neural network or another tree of arrays"
             return

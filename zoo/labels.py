@@ -28,9 +28,10 @@ def labelled_sites(values: dict[str, np.ndarray], survey: Survey, corpus: Corpus
 def _dims(site: Site, survey: Survey) -> list[str]:
     """The model's own names, else those that observe_words implies, else `<site>_dim_<axis>`."""
     implied = next((_INPUT_DIMS[side] for side, name in survey.direct.items() if name == site.name), site.dims)
+    taken = {name for name, other in survey.sites.items() if other.kind not in ("observed", "factor")}
     dims: list[str] = []
     for axis, dim in enumerate(implied):
-        dims.append(f"{site.name}_dim_{axis}" if dim is None or dim in dims or dim in survey.sites else dim)
+        dims.append(f"{site.name}_dim_{axis}" if dim is None or dim in dims or dim in taken else dim)
     return dims
 
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpyro import handlers
@@ -73,18 +74,16 @@ def test_simulated_words_follow_the_mixture_and_give_the_shares_of_their_topics(
 
 
 def test_no_array_of_documents_by_words_or_tokens_by_topics_is_traced():
-    import scipy.sparse as sp
-
     rng = np.random.default_rng(0)
-    cells = rng.integers(20_000, size=(2, 400_000))
-    corpus = tz.Corpus.from_counts(sp.coo_matrix((np.ones(400_000), cells), (20_000, 20_000)))
+    cells = rng.integers(20_000, size=(2, 2_000_000))
+    corpus = tz.Corpus.from_counts(sp.coo_matrix((np.ones(2_000_000), cells), (20_000, 20_000)))
 
     def density(doc_topic, topic_word):
         words = Words(corpus, doc_topic, topic_word)
         return words.log_prob(corpus.tokens) + words.expected_shares(corpus.tokens).var()
 
     compiled = jax.jit(jax.grad(density, (0, 1))).lower(jnp.ones((20_000, 20)), jnp.ones((20, 20_000))).compile()
-    assert compiled.memory_analysis().temp_size_in_bytes < 400_000 * 20 * 4 / 2
+    assert compiled.memory_analysis().temp_size_in_bytes < 2_000_000 * 20 * 4 / 2
 
 
 def test_swapped_arguments_are_refused():

@@ -143,6 +143,11 @@ def test_bad_options_are_refused_before_any_fitting(model, options, error, messa
         tz.fit(model, full_corpus(20), **options)
 
 
+def test_a_response_may_be_called_topic():
+    fit = tz.fit(tz.models.slda, plant(40).corpus(topic=list("ab") * 20), num_topics=2, response="topic")
+    assert fit.estimates["topic_coefficients"].dims == ("topic",)
+
+
 def test_an_unsupervised_model_cannot_predict(fit):
     with pytest.raises(ValueError, match="slda"):
         fit.predict(TEST)
