@@ -303,8 +303,8 @@ def mixture(corpus, num_topics, coupling=0.0):
 
 def test_a_documents_own_words_do_not_hold_it_in_its_cluster():
     rng = np.random.default_rng(0)
-    topics, clusters = rng.dirichlet(np.full(1500, 0.1), 5), rng.integers(5, size=1000)
-    fit = tz.fit(mixture, tz.Corpus.from_counts(rng.multinomial(6, topics[clusters])), num_topics=5)
+    topics, clusters = rng.dirichlet(np.full(1500, 0.3), 5), rng.integers(5, size=600)
+    fit = tz.fit(mixture, tz.Corpus.from_counts(rng.multinomial(8, topics[clusters])), num_topics=5)
     right = (fit.estimates["cluster"] == match(fit, topics)[0][clusters]).mean().item()
     assert right > 0.85
     assert fit.doc_topic.max("topic").mean() == pytest.approx(right, abs=0.05)

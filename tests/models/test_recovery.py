@@ -213,6 +213,9 @@ def test_tuning_tells_a_true_graph_from_a_shuffled_one():
     fit = tz.fit(tz.models.mrf, corpus, graph=["true", "shuffled"], **FIXED)
     assert fit.estimates["true_strength"] > 3
     assert fit.estimates["shuffled_strength"] < 0.5
+    # Too small a prior leaves something to gain from any smoothing, and the graph must not get the credit.
+    alone = tz.fit(tz.models.mrf, corpus, graph="shuffled", **{**FIXED, "alpha": 0.1})
+    assert alone.estimates["shuffled_strength"] < 0.7
 
 
 @pytest.mark.filterwarnings("ignore:.*no word in the vocabulary")
