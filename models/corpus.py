@@ -138,7 +138,7 @@ class Corpus:
                 f"No edge of graph {name!r} names a document of this corpus: edges have ids like "
                 f"{links.ends[0].tolist()[0]!r}, and documents like {self.ids[0]!r}. Check their spelling."
             )
-        return replace(self, links={**self.links, name: replace(links, outside=absent.any(1))})
+        return replace(self, links={**self.links, name: replace(links, outside=absent[:, 0] | absent[:, 1])})
 
     def without_observations(self) -> "Corpus":
         """The same documents with words and responses hidden, for a model to simulate them."""
