@@ -8,7 +8,6 @@ from scipy.special import softmax
 from . import gradients
 from .kernels import Kernel, Side
 from .kernels.assignments import Assignments
-from .plan import Rule
 from .state import State
 
 _FOLDS = 8
@@ -54,7 +53,7 @@ class Enumerator:
         state = self.state
         docs, words = state.sides()
         order = state.rng.permutation(len(self.probabilities))
-        if not self._updates or state.plan.rules.get(state.plan.direct.get("topic_word", "")) is not Rule.COLLAPSED:
+        if not self._updates or not state.plan.collapses("topic_word"):
             yield order, Side.fixed(state.mean("topic_word"))
             return
         everything = kernel.sweep(docs, words).word_counts

@@ -47,6 +47,10 @@ class Plan:
     def counted(self) -> list[str]:
         return self.sites(Rule.COLLAPSED, Rule.MAXIMISED, Rule.MIXED)
 
+    def collapses(self, side: str) -> bool:
+        """Whether this input of observe_words is a collapsed Dirichlet."""
+        return side in self.direct and self.rules[self.direct[side]] is Rule.COLLAPSED
+
     def sites(self, *rules: Rule) -> list[str]:
         return [name for name, rule in self.rules.items() if rule in rules]
 

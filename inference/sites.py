@@ -53,10 +53,6 @@ class Site:
     def unknown(self) -> bool:
         return self.kind in ("latent", "param")
 
-    @property
-    def doc_axis(self) -> int | None:
-        return self.dims.index("doc") if "doc" in self.dims else None
-
 
 @dataclass
 class Survey:

@@ -23,7 +23,7 @@ def settle(engine: Engine, seed: int) -> None:
         site.settle()
     for enumerator in engine.enumerators:
         state.choices[enumerator.name] = enumerator.values[enumerator.probabilities.argmax(1)]
-    if state.plan.rules.get(state.plan.direct.get("doc_topic", "")) is Rule.COLLAPSED:
+    if state.plan.collapses("doc_topic"):
         _average_short_documents(engine, seed)
     if state.computed:
         state.refresh(engine.lengths)

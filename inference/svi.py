@@ -109,7 +109,7 @@ class _Course:
         plan, steps = self.state.plan, self.settings.gibbs_steps
         if steps is None:
             steps = _GIBBS_STEPS if self.engine.lengths[self.engine.lengths > 0].mean() <= _SHORT else 0
-        if len(plan.sites(Rule.COLLAPSED)) < len(INPUTS) or self.engine.enumerators or not steps:
+        if not all(map(plan.collapses, INPUTS)) or self.engine.enumerators or not steps:
             return
         plan.notes["words"] = ", then ".join(filter(None, [plan.notes.get("words"), f"{steps} Gibbs steps to finish"]))
         moving = steps * 2 // 3

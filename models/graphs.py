@@ -85,6 +85,8 @@ class Links:
 
     def warn_of_strays(self, name: str, ids: pd.Index, others: pd.Index | None = None) -> None:
         """Warn of edges from these documents to an id that no corpus at hand has."""
+        if not np.any(self.outside):
+            return
         here = self.rows(ids) >= 0
         found = here if others is None else here | (self.rows(others) >= 0)
         strays = self.outside & here.any(1) & ~found.all(1)
