@@ -11,7 +11,7 @@ _STILL_WINDOW = 24  # long enough for three updates of the sites fitted by gradi
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit reached its step limit while it was still improving."""
+    """SVI reached its step limit while it was still improving, or a sampler's chains cannot be trusted yet."""
 
 
 class Monitor:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from .enumeration import Enumerator
 from .kernels import Kernel
 from .kernels.assignments import Assignments
-from .kernels.hashing import document_keys
+from .kernels.hashing import document_keys, new_key
 from .learning import GradientLearner, Tuner
 from .plan import Rule
 from .sites import INPUTS
@@ -63,7 +63,7 @@ class Engine:
         """Move the counts part of the way to those of a Gibbs pass. The other sites stay as they are."""
         state, self.steps = self.state, self.steps + 1
         chain = self._assignments or Assignments(self.matrix, state.program.survey.num_topics, self.keys)
-        self._assignments, seed = chain, int(state.rng.integers(2**62))
+        self._assignments, seed = chain, new_key(state.rng)
         sampled = chain.resample(*state.sides(), state.tilt, seed, 2), chain.word_counts()
         for side, new in zip(INPUTS, sampled, strict=True):
             self.counts[side] = np.float32(1 - rate) * self.counts[side] + np.float32(rate) * new
@@ -132,7 +132,7 @@ class Engine:
             if not (learner and learner.sides and self.steps % 2 == 0):
                 return False
         elif self._assignments:
-            seed, passes = int(state.rng.integers(2**62)), 1 if self._sampled else 2
+            seed, passes = new_key(state.rng), 1 if self._sampled else 2
             self._assignments.resample(*state.sides(), state.tilt, seed, passes)
             self._sampled = True
         if learner:

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
 
 def pulls(program: Program, plan: Plan, sides: list[str], run: Run, values: Values) -> Pulls:
     outputs = run(values)
-    gradient = _term_gradients(plan, run, values, plan.messaged + [SHARES] * plan.reads_shares)
+    gradient = term_gradients(plan, run, values, plan.messaged + [SHARES] * plan.reads_shares)
     return Pulls(
         {name: program.concentration(outputs, name) for name in plan.counted if name in outputs.concentrations},
         {side: program.input(outputs, side) for side in sides},
@@ -79,7 +79,7 @@ def tuning_objective(
 
     def log_density(point: Values) -> Array:
         moved = {**values, **point}
-        outputs, gradient = run(moved), _term_gradients(plan, run, moved, plan.messaged)
+        outputs, gradient = run(moved), term_gradients(plan, run, moved, plan.messaged)
         for name, pseudo_counts in site_counts.items():
             if name in outputs.concentrations:
                 pseudo_counts += program.concentration(outputs, name)
@@ -117,7 +117,7 @@ def _sum_terms(outputs: Outputs, names: Iterable[str]) -> Array:
     return sum((outputs.terms[name].sum() for name in names), jnp.zeros(()))
 
 
-def _term_gradients(plan: Plan, run: Run, values: Values, names: list[str]) -> Values:
+def term_gradients(plan: Plan, run: Run, values: Values, names: list[str]) -> Values:
     if not names:
         return {}
     return jax.grad(lambda x: _sum_terms(run({**values, **x}), plan.terms))({name: values[name] for name in names})

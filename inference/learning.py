@@ -8,9 +8,9 @@ from . import gradients
 from .gradients import Evidence, Values
 from .kernels import Kernel, Side
 from .kernels.assignments import Assignments, count_tables
+from .kernels.variates import draw_dirichlet
 from .plan import Rule
 from .program import SHARES
-from .pseudo_counts import draw_dirichlet
 from .sites import INPUTS
 from .state import State
 

@@ -45,6 +45,10 @@ class MeanField:
     def scales(self) -> dict[str, np.ndarray]:
         return self._named(self.scale * self._random)
 
+    def widths(self) -> dict[str, np.ndarray]:
+        """How far each site can move at little cost, be it a point or not."""
+        return self._named(self.scale)
+
     def update(self, objective: Objective, steps: int) -> None:
         def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = objective(self._named(point))

@@ -23,6 +23,17 @@ class Rule(Enum):
     TILT = "its gradient tilts each document's topic assignments"
     TERM = "a term in the objective of the sites that it reads"
     STOCK = "stock NumPyro SVI"
+    # Under MCMC
+    INTEGRATED = "integrated out of the Gibbs sweep, and drawn from its conditional"
+    SOURCED = "drawn given the tokens that it gave to the mixture"
+    METROPOLIS = "Metropolis-Hastings on each row"
+    WITHIN_GIBBS = "NUTS, given the assignments"
+    HELD = "held at its SVI value, since a factor lacks its normaliser: it has no interval"
+    GIBBS = "Gibbs sampling of each token's topic"
+    ACCEPTS = "Metropolis-Hastings on each document's assignments"
+    DENSITY = "a term in the density of the sites that it reads"
+    NUTS = "NumPyro's NUTS, with the assignments summed out"
+    SUMMED = "summed out, then drawn given the other sites"
 
 
 @dataclass
@@ -37,6 +48,7 @@ class Plan:
     learned: list[str] = field(default_factory=list)  # collapsed sites whose whole counts inform other sites
     reads_shares: bool = False
     notes: dict[str, str] = field(default_factory=dict)
+    unnormalised: list[str] = field(default_factory=list)  # sites that a bare factor's missing normaliser depends on
 
     @property
     def fast(self) -> bool:
@@ -99,6 +111,7 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
             tilts, sends = SHARES in reads.terms[name], reads.terms[name] & counted
             rules[name] = Rule.TILT if tilts else Rule.MESSAGE if sends else Rule.TERM
     plan = Plan({name: rules[name] for name in [*sites, "words"] if name in rules}, None, direct, terms)
+    plan.unnormalised = sorted(_under_bare_factors(program, terms, counted) - discrete)
     plan.reads_shares = any(SHARES in reads.terms[name] for name in terms)
     plan.messaged = sorted(counted & _union(reads.terms[name] for name in terms))
     plan.learned = [name for name in plan.sites(Rule.COLLAPSED) if reads.concentrations[name] - tuned]
@@ -158,10 +171,22 @@ def _tuned(program: Program, terms: list[str], counted: set[str], direct: set[st
             tuned |= reads.terms[name]
         elif program.sites[name].kind == "factor":
             _refuse_vanishing_strength(program, name)
-    tuned -= counted | {SHARES}
-    while parents := _union(reads.terms.get(name, frozenset()) for name in tuned) - tuned - counted - {SHARES}:
-        tuned |= parents
-    return tuned
+    return _with_ancestors(program, tuned, counted)
+
+
+def _under_bare_factors(program: Program, terms: list[str], counted: set[str]) -> set[str]:
+    """The parameters of each factor on a Dirichlet, and of that Dirichlet."""
+    reads = program.reads
+    read = _union(reads.terms[n] for n in terms if program.sites[n].kind == "factor" and reads.terms[n] & counted)
+    return _with_ancestors(program, read | _union(reads.concentrations.get(n, frozenset()) for n in read), counted)
+
+
+def _with_ancestors(program: Program, names: set[str], counted: set[str]) -> set[str]:
+    skipped = counted | {SHARES}
+    names = names - skipped
+    while parents := _union(program.reads.terms.get(name, frozenset()) for name in names) - names - skipped:
+        names |= parents
+    return names
 
 
 def _refuse_vanishing_strength(program: Program, factor: str) -> None:

@@ -1,12 +1,23 @@
 """What a method of inference hands back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .plan import Plan
+from .sampling.record import Samples
+from .settings import Sampler
 from .sites import Survey
+
+
+@dataclass
+class Sampling:
+    samples: Samples
+    settings: Sampler
+    chain_topics: np.ndarray | None  # each chain's mean topic_word
+    acceptance: dict[str, np.ndarray]  # (chain, row), for each Metropolis-Hastings step
+    aligned: int  # the number of topics that could be renumbered
 
 
 @dataclass
@@ -17,5 +28,12 @@ class Posterior:
     doc_topic: np.ndarray | None  # None: the model has no such thing
     topic_word: np.ndarray | None
     history: np.ndarray  # the objective per token, at each step
-    converged: bool
+    converged: bool | None  # None: for the diagnostics of the draws to say
     draw: Callable[[int, int, list[str]], dict[str, np.ndarray]]  # (number, seed, sites)
+    scales: dict[str, np.ndarray] = field(default_factory=dict)  # rough spreads, in unconstrained space
+    sampling: Sampling | None = None
+
+
+def commonest(draws: np.ndarray) -> np.ndarray:
+    values = np.unique(draws)
+    return values[np.argmax([(draws == value).sum(0) for value in values], 0)]

@@ -26,6 +26,7 @@ class Outputs(NamedTuple):
     inputs: dict[str, Any]  # of observe_words
     values: dict[str, Any]  # of unknown sites, constrained, and of deterministic ones
     predictions: dict[str, Any]  # each response's mean, or its classes' probabilities
+    unconstrained: dict[str, Any]  # from a constrained program: the inputs that the other kind would need
 
 
 class Program(Traced):
@@ -33,11 +34,21 @@ class Program(Traced):
 
     `frozen` values take the place of inputs. Where one has fewer rows than its site, the input is the
     rows that follow: those of new documents.
+
+    For `sampling`, parameters have flat priors, and an empty document's shares follow from its `doc_topic`.
+    A `constrained` program takes every value as it is, and has no Jacobians.
     """
 
     def __init__(
-        self, model: Model, survey: Survey, counted: Collection[str], frozen: Mapping[str, np.ndarray] | None = None
+        self,
+        model: Model,
+        survey: Survey,
+        counted: Collection[str],
+        frozen: Mapping[str, np.ndarray] | None = None,
+        sampling: bool = False,
+        constrained: bool = False,
     ) -> None:
+        self.sampling, self.constrained = sampling, constrained
         self.survey, self.sites, self.counted, self.frozen = survey, survey.sites, counted, frozen or {}
         self.free = {
             name: self._input_type(site)
@@ -53,7 +64,8 @@ class Program(Traced):
                 model()
             return runner.outputs
 
-        super().__init__(run, {**self.free, SHARES: shares})
+        self.input_types = {**self.free, SHARES: shares}
+        super().__init__(run, self.input_types)
         self.reads: Outputs = self.dependence()
 
     def new_rows(self, name: str) -> tuple[slice, ...]:
@@ -74,9 +86,11 @@ class Program(Traced):
         """An input of observe_words as the kernel holds it: topics last."""
         return outputs.inputs[side][self.docs] if side == "doc_topic" else outputs.inputs[side].T
 
+    def takes_as_is(self, name: str) -> bool:
+        return self.constrained or self.sites[name].discrete or name in self.counted
+
     def _input_type(self, site: Site) -> jax.ShapeDtypeStruct:
-        as_is = site.discrete or site.name in self.counted
-        shape = site.shape if as_is else self.survey.traced.shapes[site.name][0].shape
+        shape = site.shape if self.takes_as_is(site.name) else self.survey.traced.shapes[site.name][0].shape
         shape = np.broadcast_to(0, shape)[self.new_rows(site.name)].shape
         return jax.ShapeDtypeStruct(shape, jnp.result_type(int if site.discrete else float))
 
@@ -88,7 +102,7 @@ def growing_axis(before: tuple[int, ...], after: tuple[int, ...]) -> int:
 class _Runner(Messenger):
     def __init__(self, program: Program, inputs: dict[str, Array]) -> None:
         super().__init__()
-        self.program, self.inputs, self.outputs = program, inputs, Outputs({}, {}, {}, {}, {})
+        self.program, self.inputs, self.outputs = program, inputs, Outputs({}, {}, {}, {}, {}, {})
         self._log_jacobians: dict[str, Array] = {}
 
     def __enter__(self) -> "_Runner":
@@ -99,12 +113,16 @@ class _Runner(Messenger):
         if message["type"] == "sample" and (words := words_in(message["fn"])):
             self.outputs.inputs.update({side: jnp.asarray(getattr(words, side)) for side in INPUTS})
             words.shares = _after_frozen(self.inputs[SHARES], (self.program.docs,), 1 / self.program.survey.num_topics)
+            if self.program.sampling and not words.corpus.lengths.all():
+                words.shares = jnp.where(words.corpus.lengths[:, None] > 0, words.shares, words.doc_topic)
         elif message["type"] in ("sample", "param") and self.program.sites[message["name"]].unknown:
             message["value"] = self.outputs.values[message["name"]] = self._value(message)
 
     def postprocess_message(self, message: Message) -> None:
         if message["type"] == "deterministic":
             self.outputs.values[message["name"]] = jnp.asarray(message["value"])
+        if message["type"] == "param" and self.program.sampling:
+            self._give_flat_prior(message["name"])
         if message["type"] != "sample" or words_in(message["fn"]):
             return
         name, distribution = message["name"], message["fn"]
@@ -120,13 +138,21 @@ class _Runner(Messenger):
         scale = 1 if message["scale"] is None else message["scale"]
         self.outputs.terms[name] = scale * term + self._log_jacobians.get(name, 0.0)
 
+    def _give_flat_prior(self, name: str) -> None:
+        if name in self.program.counted:
+            self.outputs.concentrations[name] = jnp.ones(self.program.sites[name].shape[-1])
+        else:
+            self.outputs.terms[name] = self._log_jacobians.get(name, jnp.zeros(()))
+
     def _value(self, message: Message) -> Array:
         name, program = message["name"], self.program
         if name not in program.free:
             return jnp.asarray(program.frozen[name])
         value, rows = self.inputs[name], program.new_rows(name)
         value = _after_frozen(value, rows)
-        if name not in program.counted and not program.sites[name].discrete:
+        if program.constrained and name not in program.counted and not program.sites[name].discrete:
+            self.outputs.unconstrained[name] = biject_to(support(message)).inv(value)
+        elif not program.takes_as_is(name):
             transform = biject_to(support(message))
             raw, value = value, transform(value)
             if message["type"] == "sample":
@@ -134,6 +160,8 @@ class _Runner(Messenger):
                 batch_rank = value.ndim - message["fn"].event_dim
                 log_jacobian = jnp.zeros_like(log_jacobian).at[rows].set(log_jacobian[rows]) if rows else log_jacobian
                 self._log_jacobians[name] = log_jacobian.sum(tuple(range(batch_rank, log_jacobian.ndim)))
+            elif program.sampling:
+                self._log_jacobians[name] = transform.log_abs_det_jacobian(raw, value)
         if rows:
             value = jax.lax.dynamic_update_slice(
                 value, jnp.asarray(program.frozen[name], value.dtype), [0] * value.ndim

@@ -60,14 +60,6 @@ class PseudoCounts:
         return Side(np.ascontiguousarray(counts), np.require(prior, requirements=["C", "W"]))
 
 
-def draw_dirichlet(concentration: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """In log space: gamma draws underflow at small concentrations."""
-    shape = concentration.shape
-    logs = np.log(rng.standard_gamma(concentration + 1.0)) - rng.standard_exponential(shape) / concentration
-    weights = np.exp(logs - logs.max(-1, keepdims=True))
-    return (weights / weights.sum(-1, keepdims=True)).astype(np.float32)
-
-
 @compiled
 def _extrapolate(new: np.ndarray, old: np.ndarray, momentum: float, out: np.ndarray) -> None:
     for i in range(len(new)):

@@ -22,7 +22,8 @@ from topiczoo.models.likelihood import Words
 from .traced import Traced
 
 Message = dict[str, Any]
-INPUTS = ("doc_topic", "topic_word")  # of observe_words
+INPUT_DIMS = {"doc_topic": ("doc", "topic"), "topic_word": ("topic", "word")}  # the inputs of observe_words
+INPUTS = tuple(INPUT_DIMS)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Site:
     countable: bool = False  # a Dirichlet without scale or mask, or a parameter on the simplex
     discrete: bool = False
     choices: tuple[int, ...] = ()  # the values of a discrete site, if they can be listed
+    cholesky: bool = False  # the factor of a correlation matrix with an LKJ prior
 
     @property
     def unknown(self) -> bool:
@@ -61,6 +63,10 @@ class Survey:
     direct: dict[str, str]  # input of observe_words -> the site that goes straight into it
     obstacle: str | None  # why the engine cannot read the model, if it cannot
     traced: Traced
+
+    def dims(self, name: str) -> tuple[str | None, ...]:
+        """A site's axes: as observe_words implies, or else as the model names them."""
+        return next((INPUT_DIMS[side] for side, site in self.direct.items() if site == name), self.sites[name].dims)
 
     def starts(self, names: list[str]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The centre and spread of each site's prior, in unconstrained space."""
@@ -187,7 +193,8 @@ def _describe(message: Message, latent: bool) -> Site:
     countable = latent and type(bare(distribution)) is dist.Dirichlet and not is_weighted(message)
     dims = _dims(message, shape, distribution.event_dim)
     kind: Any = "latent" if latent else "observed"
-    return Site(name, kind, shape, dims, notes.get("coords", {}), notes.get("levels"), countable, discrete, choices)
+    labels, cholesky = (notes.get("coords", {}), notes.get("levels")), isinstance(bare(distribution), dist.LKJCholesky)
+    return Site(name, kind, shape, dims, *labels, countable, discrete, choices, cholesky)
 
 
 def _refuse_outer_product(name: str, expected: tuple[int, ...], observed: tuple[int, ...]) -> None:

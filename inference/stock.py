@@ -13,8 +13,8 @@ from numpyro.infer.autoguide import AutoNormal
 from numpyro.primitives import Messenger
 
 from .plan import Plan
-from .posterior import Posterior
-from .settings import SVI
+from .posterior import Posterior, commonest
+from .settings import SVI, progress_bar
 from .sites import INPUTS, Message, Model, Survey, words_in
 
 _MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
@@ -32,7 +32,7 @@ def run(model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int) -> P
     inputs = [f"<{side}>" if survey.num_topics else side for side in INPUTS]
     found = [name for name in inputs if survey.num_topics or name in survey.sites]
     draws = draw(_DRAWS_FOR_MEANS, seed, list(dict.fromkeys(unknown + found)))
-    means = {name: _commonest(value) if name in discrete else value.mean(0) for name, value in draws.items()}
+    means = {name: commonest(value) if name in discrete else value.mean(0) for name, value in draws.items()}
     estimates = {name: means[name] for name in unknown}
     doc_topic, topic_word = (means.get(name) for name in inputs)
     return Posterior(survey, plan, estimates, doc_topic, topic_word, history, converged, draw)
@@ -53,7 +53,7 @@ def _optimise(svi: Any, model: Model, settings: SVI, seed: int) -> tuple[Any, np
     state = svi.init(jax.random.key(seed), model.corpus, **model.options)
     update = jax.jit(lambda state: svi.stable_update(state, model.corpus, **model.options))
     tokens, history = int(model.corpus.lengths.sum()), []
-    with settings.progress_bar() as bar:
+    with progress_bar(settings.progress, "Fitting") as bar:
         for step in range(1, (settings.max_steps or _MAX_STEPS) + 1):
             state, loss = update(state)
             history.append(-float(loss) / tokens)
@@ -85,11 +85,6 @@ def _draw(
         draws = predict(keys[2], _RecordInputs(function), latent, return_sites=names)
     fixed = {name: np.broadcast_to(params[name], (number, *params[name].shape)) for name in names if name in params}
     return {name: fixed[name] if name in fixed else np.asarray(draws[name]) for name in names}
-
-
-def _commonest(draws: np.ndarray) -> np.ndarray:
-    values = np.unique(draws)
-    return values[np.argmax([(draws == value).sum(0) for value in values], 0)]
 
 
 class _RecordInputs(Messenger):

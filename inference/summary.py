@@ -7,9 +7,9 @@ from .enumeration import Enumerator
 from .gradients import Values
 from .kernels import Side
 from .kernels.assignments import Assignments
+from .kernels.variates import draw_dirichlet
 from .plan import Rule
 from .program import SHARES
-from .pseudo_counts import draw_dirichlet
 from .state import State, require_simplex
 
 _PASSES_BY_LENGTH = {16: 24, 128: 4}  # Gibbs passes for documents of up to this many tokens

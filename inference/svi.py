@@ -10,9 +10,10 @@ from . import start, stock, summary
 from .convergence import ConvergenceWarning, Monitor
 from .engine import Batch, Engine
 from .kernels import KERNELS
-from .plan import Rule, read, stock_plan
+from .plan import Plan, Rule, read, stock_plan
 from .posterior import Posterior
-from .settings import SVI
+from .program import Program
+from .settings import SVI, progress_bar
 from .sites import INPUTS, Model, survey
 from .splits import split_tokens
 from .state import State
@@ -33,9 +34,7 @@ def run_svi(model: Model, settings: SVI, seed: int) -> Posterior:
     else:
         program, plan = read(model, found)
     if plan.fast:
-        # BLAS threads that spin between calls take the cores from the kernel.
-        with threadpool_limits(1, "blas"):
-            posterior = _Course(model, State(program, plan, np.random.default_rng(seed)), settings, seed).run()
+        posterior = run_engine(model, program, plan, settings, seed)
     else:
         if settings.guide is None:
             warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=3)
@@ -50,6 +49,12 @@ def run_svi(model: Model, settings: SVI, seed: int) -> Posterior:
     return posterior
 
 
+def run_engine(model: Model, program: Program, plan: Plan, settings: SVI, seed: int) -> Posterior:
+    # BLAS threads that spin between calls take the cores from the kernel.
+    with threadpool_limits(1, "blas"):
+        return _Course(model, State(program, plan, np.random.default_rng(seed)), settings, seed).run()
+
+
 class _Course:
     def __init__(self, model: Model, state: State, settings: SVI, seed: int) -> None:
         self.counts, self.state, self.settings, self.seed = model.corpus.counts, state, settings, seed
@@ -59,7 +64,7 @@ class _Course:
 
     def run(self) -> Posterior:
         state, engine = self.state, self.engine
-        with self.settings.progress_bar() as self.bar:
+        with progress_bar(self.settings.progress, "Fitting") as self.bar:
             engine.use(*(split_tokens(self.counts, _SET_ASIDE, self.seed) if state.tuned else [self.counts]))
             engine.begin(self._start())
             self._run_batches()
@@ -78,7 +83,9 @@ class _Course:
         doc_topic, topic_word = (summary.mean_input(engine, side) for side in INPUTS)
         draw = partial(summary.draw, state, engine.enumerators)
         history, estimates = np.array(self.history), summary.estimates(state)
-        return Posterior(state.program.survey, state.plan, estimates, doc_topic, topic_word, history, converged, draw)
+        scales = state.fitted.widths() if state.fitted else {}
+        survey, plan = state.program.survey, state.plan
+        return Posterior(survey, plan, estimates, doc_topic, topic_word, history, converged, draw, scales)
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
         rng, num_topics = np.random.default_rng(self.seed), self.state.program.survey.num_topics

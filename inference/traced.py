@@ -12,7 +12,8 @@ from jax.extend.core import Literal
 _SUMS = {"add", "add_any", "cumsum", "reduce_sum", "scatter-add"}
 _SELECTIONS = {"dynamic_slice", "dynamic_update_slice", "gather", "scatter", "select_n", "slice", "split"}
 _ARRANGEMENTS = {"broadcast_in_dim", "concatenate", "pad", "reshape", "rev", "squeeze", "stack", "tile", "transpose"}
-_LINEAR = _SUMS | _SELECTIONS | _ARRANGEMENTS | {"convert_element_type", "copy"}
+MOVES = _SELECTIONS | _ARRANGEMENTS  # each output element is a copy of an input element
+LINEAR = _SUMS | MOVES | {"convert_element_type", "copy"}
 
 
 class Traced:
@@ -27,6 +28,9 @@ class Traced:
         """Compile `build(function, *arguments)`."""
         return partial(jax.jit(lambda constants, *rest: build(partial(self._call, constants), *rest)), self._constants)
 
+    def __call__(self, values: dict[str, Any]) -> Any:
+        return self._call(self._constants, values)
+
     def dependence(self) -> Any:
         """The outputs' tree, holding for each the keys of the first argument that reach it."""
         return self._propagate(lambda name: frozenset([name]), frozenset(), lambda _, sets: frozenset().union(*sets))
@@ -40,16 +44,18 @@ class Traced:
         return jax.tree.unflatten(jax.tree.structure(self.shapes), outputs)
 
     def _call(self, constants: list[Any], values: dict[str, Any] | None = None) -> Any:
+        outputs = jax.core.eval_jaxpr(self._jaxpr, constants, *self._inputs(values))
+        return jax.tree.unflatten(jax.tree.structure(self.shapes), outputs)
+
+    def _inputs(self, values: dict[str, Any] | None) -> list[Any]:
         """An input that is left out is NaN, so that no output can depend on it unnoticed."""
-        inputs = [
+        return [
             jnp.asarray(values[name], kind.dtype)
             if values and name in values
             else jnp.full(kind.shape, np.nan if kind.dtype.kind == "f" else 0, kind.dtype)
             for argument in self._arguments
             for name, kind in sorted(argument.items())
         ]
-        outputs = jax.core.eval_jaxpr(self._jaxpr, constants, *inputs)
-        return jax.tree.unflatten(jax.tree.structure(self.shapes), outputs)
 
 
 def _walk(jaxpr: Any, inputs: list[Any], constant: Any, rule: Callable[[str, list[Any]], Any]) -> list[Any]:
@@ -70,6 +76,6 @@ def _walk(jaxpr: Any, inputs: list[Any], constant: Any, rule: Callable[[str, lis
 def _degree(primitive: str, degrees: list[int]) -> int:
     if primitive in ("mul", "dot_general"):
         return sum(degrees)
-    if primitive in _LINEAR or (primitive in ("div", "sub") and not degrees[1]):
+    if primitive in LINEAR or (primitive in ("div", "sub") and not degrees[1]):
         return max(degrees)
     return 2 if any(degrees) else 0

@@ -101,6 +101,11 @@ class Corpus:
         """The number of tokens in each document."""
         return np.asarray(self.counts.sum(1)).ravel()
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Each document's share of the tokens; equal shares if there are none."""
+        return self.lengths / self.lengths.sum() if self.lengths.any() else np.full(self.num_docs, 1 / self.num_docs)
+
     @cached_property
     def tokens(self) -> np.ndarray:
         """The word number of every token, document after document."""

@@ -9,6 +9,7 @@ from typing import Any
 import topiczoo as tz
 
 _MODEL_OPTIONS = ("response", "family", "formula", "graph", "distance", "strength", "alpha", "eta")
+_SAMPLER_OPTIONS = ("chains", "warmup", "draws", "thin", "start")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,6 +46,12 @@ def _parser() -> argparse.ArgumentParser:
     reading.add_argument("--encoding", default="utf-8-sig", help="default: UTF-8")
     reading.add_argument("--min-df", type=int, metavar="N", help="keep words in at least N documents")
     reading.add_argument("--max-df", type=float, metavar="SHARE", help="keep words in at most this share of documents")
+    method = fit.add_argument_group("inference")
+    choices = ["svi", "mcmc", "nuts"]
+    method.add_argument("--method", choices=choices, default="svi", help="mcmc adds intervals and diagnostics")
+    for name, default in [("chains", 4), ("warmup", 500), ("draws", 500), ("thin", 1)]:
+        method.add_argument(f"--{name}", type=int, metavar="N", help=f"mcmc and nuts: default {default}")
+    method.add_argument("--start", choices=["fit", "apart"], help="start chains at one SVI fit (default), or apart")
     model = fit.add_argument_group("options of the model")
     model.add_argument("--response", metavar="COLUMN", help="slda: the column to predict")
     model.add_argument("--family", help="slda: normal, binary, categorical or count (default: from the values)")
@@ -75,9 +82,19 @@ def _fit(options: argparse.Namespace) -> None:
     model = getattr(tz.models, options.model)
     given = {name: getattr(options, name) for name in _MODEL_OPTIONS if getattr(options, name) is not None}
     _check_options(model, given)
+    settings = {name: getattr(options, name) for name in _SAMPLER_OPTIONS if getattr(options, name) is not None}
+    if settings and options.method == "svi":
+        raise ValueError(f"--{next(iter(settings))} is a setting of the samplers. Add --method mcmc, or leave it out.")
+    method = getattr(tz, options.method.upper())(**settings)
     reading = {name: getattr(options, name) for name in ("sep", "encoding", "min_df", "max_df")}
     corpus = tz.read(options.file, options.text, **reading)
-    print(tz.fit(model, corpus, num_topics=options.topics, seed=options.seed, **given).summary(words=options.words))
+    with warnings.catch_warnings():
+        if options.method != "svi":
+            warnings.simplefilter("ignore", tz.ConvergenceWarning)  # the diagnosis says the same
+        fit = tz.fit(model, corpus, num_topics=options.topics, method=method, seed=options.seed, **given)
+        print(fit.summary(words=options.words))
+        if options.method != "svi":
+            print(f"\n90% intervals\n{fit.intervals().to_string(float_format='{:.4g}'.format)}\n\n{fit.diagnose()}")
 
 
 def _check_options(model: Any, given: dict[str, Any]) -> None:

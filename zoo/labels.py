@@ -5,33 +5,34 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from topiczoo.inference.sites import Site, Survey
+from topiczoo.inference.sampling.run import SIZES, TOP_WORDS
+from topiczoo.inference.sites import INPUT_DIMS, Survey
 from topiczoo.models.corpus import Corpus
 
-_INPUT_DIMS = {"doc_topic": ("doc", "topic"), "topic_word": ("topic", "word")}
+# What a sampler records beside the sites. An input is in brackets where another site has its name.
+RECORDED_DIMS: dict[str, tuple[str, ...]] = {SIZES: ("topic",), TOP_WORDS: ("topic", "word_rank"), **INPUT_DIMS}
 
 
 def labelled_input(side: str, values: np.ndarray, corpus: Corpus) -> xr.DataArray:
-    dims = _INPUT_DIMS[side]
+    dims = INPUT_DIMS[side]
     return xr.DataArray(values, _coords(dims, values.shape, corpus, {}), dims, name=side)
 
 
 def labelled_sites(values: dict[str, np.ndarray], survey: Survey, corpus: Corpus, *leading: str) -> xr.Dataset:
     arrays = {}
     for name, value in values.items():
-        site = survey.sites[name]
-        dims = (*leading, *_dims(site, survey))
-        arrays[name] = xr.DataArray(value, _coords(dims, value.shape, corpus, site.coords), dims)
+        site = survey.sites.get(name)
+        dims = (*leading, *(_dims(name, survey) if site else RECORDED_DIMS[name.strip("<>")]))
+        arrays[name] = xr.DataArray(value, _coords(dims, value.shape, corpus, site.coords if site else {}), dims)
     return xr.Dataset(arrays)
 
 
-def _dims(site: Site, survey: Survey) -> list[str]:
+def _dims(name: str, survey: Survey) -> list[str]:
     """The model's own names, else those that observe_words implies, else `<site>_dim_<axis>`."""
-    implied = next((_INPUT_DIMS[side] for side, name in survey.direct.items() if name == site.name), site.dims)
-    taken = {name for name, other in survey.sites.items() if other.kind not in ("observed", "factor")}
+    taken = {other.name for other in survey.sites.values() if other.kind not in ("observed", "factor")}
     dims: list[str] = []
-    for axis, dim in enumerate(implied):
-        dims.append(f"{site.name}_dim_{axis}" if dim is None or dim in dims or dim in taken else dim)
+    for axis, dim in enumerate(survey.dims(name)):
+        dims.append(f"{name}_dim_{axis}" if dim is None or dim in dims or dim in taken else dim)
     return dims
 
 

@@ -1,5 +1,7 @@
 """One sampled topic for each token. Whole counts are needed wherever expected counts would understate the spread."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -22,7 +24,7 @@ from .lanes import (
     store_first,
     total,
 )
-from .threads import balanced, compiled, num_parts, run_parts
+from .threads import balanced, compiled, inlined, num_parts, run_parts
 
 
 class Assignments:
@@ -63,6 +65,24 @@ def count_tables(whole: np.ndarray, concentration: np.ndarray) -> np.ndarray:
     tables = np.zeros(concentration.shape)
     _count_tables(whole, np.array(concentration, np.float32, order="C"), tables)
     return tables
+
+
+@inlined
+def choose(
+    scratch: np.ndarray, at_sums: int, width: int, summed: Any, fraction: np.float32, num_topics: int
+) -> tuple[int, np.float32]:
+    """A topic by its weight, and the total weight. `scratch` holds the vectors of weights, each added to the last.
+
+    First a lane is chosen by its total, then a vector by the running sum within that lane.
+    """
+    through = running_sum(summed)
+    mass = pick(through, WIDTH - 1)
+    target = fraction * mass
+    topic = lane = min(count_at_most(through, target), WIDTH - 1, num_topics - 1)
+    target -= pick(through - summed, lane)
+    for k in range(0, width - WIDTH, WIDTH):
+        topic += WIDTH * (scratch[np.uintp(at_sums + k + lane)] <= target)
+    return topic - WIDTH * (topic >= num_topics), mass  # only rounding reaches the padding
 
 
 @compiled
@@ -125,15 +145,8 @@ def _resample(
                         of_doc = others * attraction + load(scratch, at_prior + k)
                         summed = summed + of_doc * load(scratch, at_word + k)
                         store(scratch, at_sums + k, summed)
-                    # Choose a lane by its total, then a vector by the running sum within that lane.
-                    through = running_sum(summed)
-                    target = uniform(keys[doc], draws) * pick(through, WIDTH - 1)
-                    topic = lane = min(count_at_most(through, target), WIDTH - 1, num_topics - 1)
-                    target -= pick(through - summed, lane)
-                    for k in range(0, width - WIDTH, WIDTH):
-                        topic += WIDTH * (scratch[np.uintp(at_sums + k + lane)] <= target)
-                    topic -= WIDTH * (topic >= num_topics)  # only rounding reaches the padding
-                    weight, before = splat(np.float32(1) / (pick(through, WIDTH - 1) * np.float32(passes))), splat(0)
+                    topic, mass = choose(scratch, at_sums, width, summed, uniform(keys[doc], draws), num_topics)
+                    weight, before = splat(np.float32(1) / (mass * np.float32(passes))), splat(0)
                     for k in range(0, width, WIDTH):
                         store(scratch, at_whole + k, load(scratch, at_whole + k) + one_hot(topic - k))
                         chance, before = (load(scratch, at_sums + k) - before) * weight, load(scratch, at_sums + k)

@@ -15,9 +15,19 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 
 @inlined
-def uniform(key: int, draw: int) -> np.float32:
+def two_uniforms(key: int, draw: int) -> tuple[np.float32, np.float32]:
     bits = _mix(np.uint64(key) + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15))
-    return np.float32(np.int64(bits >> np.uint64(40))) * np.float32(2.0**-24)
+    high, low = np.int64(bits >> np.uint64(40)), np.int64(bits & np.uint64(2**24 - 1))
+    return np.float32(high) * np.float32(2.0**-24), np.float32(low) * np.float32(2.0**-24)
+
+
+@inlined
+def uniform(key: int, draw: int) -> np.float32:
+    return two_uniforms(key, draw)[0]
+
+
+def new_key(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
 
 
 def document_keys(counts: sp.csr_matrix) -> np.ndarray:

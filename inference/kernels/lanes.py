@@ -7,6 +7,7 @@ processor has. Arrays must be C-contiguous, offsets count elements, and nothing 
 Numba's disk cache watches only the file of the cached function: after an edit here, delete it.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -167,6 +168,29 @@ def total(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def exponential(_: Any, value: Any) -> Any:
+    """exp, to single precision, of the value held within -80 to 50."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def constant(number: float) -> Any:
+            return _FLOATS([number] * WIDTH)
+
+        x = args[0]
+        for comparison, bound in ((">", constant(-80)), ("<", constant(50))):
+            x = builder.select(builder.fcmp_ordered(comparison, x, bound), x, bound)
+        twos = _call(builder, "llvm.rint.v16f32", _FLOATS, [builder.fmul(x, constant(1 / math.log(2)))])
+        rest = builder.fsub(x, builder.fmul(twos, constant(math.log(2)), flags=_FLAGS), flags=_FLAGS)
+        series = constant(1 / math.factorial(6))
+        for power in range(5, -1, -1):
+            product = builder.fmul(series, rest, flags=("contract",))
+            series = builder.fadd(product, constant(1 / math.factorial(power)), flags=("contract",))
+        exponent = builder.shl(builder.fptosi(twos, _INTS), _INTS([23] * WIDTH))
+        return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
+
+    return _lanes(_lanes), build
+
+
+@intrinsic
 def one_hot(_: Any, lane: Any) -> Any:
     """1 in this lane, if there is such a lane, and 0 in the others."""
 
@@ -200,6 +224,35 @@ def count_at_most(_: Any, value: Any, bound: Any) -> Any:
         return builder.zext(builder.ctpop(flags), context.get_value_type(types.intp))
 
     return types.intp(_lanes, types.float32), build
+
+
+@intrinsic
+def at_most(_: Any, value: Any, bound: Any) -> Any:
+    """1 in the lanes that do not exceed their bound, and 0 in the others."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<=", *args), _FLOATS([1.0] * WIDTH), _FLOATS(None))
+
+    return _lanes(_lanes, _lanes), build
+
+
+@intrinsic
+def transpose(_: Any, array: Any, offset: Any, step: Any, target: Any) -> Any:
+    """Read sixteen vectors, `step` apart, and write their transpose from `target` on."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def at(start: Any, gap: Any, row: int) -> Any:
+            return _address(context, builder, signature, (args[0], builder.add(start, builder.mul(gap, gap.type(row)))))
+
+        half = WIDTH // 2
+        rows = [builder.load(at(args[1], args[2], row), align=4, typ=_FLOATS) for row in range(WIDTH)]
+        zips = [_INTS([first + lane // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]) for first in (0, half)]
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[row], rows[row + half], mask) for row in range(half) for mask in zips]
+        for row, value in enumerate(rows):
+            builder.store(value, at(args[3], args[3].type(WIDTH), row), align=4)
+
+    return types.void(array, types.intp, types.intp, types.intp), build
 
 
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:

@@ -16,17 +16,17 @@ import numpy as np
 compiled: Callable[..., Any] = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 inlined: Callable[..., Any] = numba.njit(inline="always", fastmath=True, error_model="numpy")
 
-_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _WORK_PER_THREAD = 4096  # cells; waking a thread for fewer costs more than it saves
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:  # keyed by process: a forked child inherits no threads
-    return ThreadPoolExecutor(thread_name_prefix="topiczoo", max_workers=_THREADS)
+    return ThreadPoolExecutor(thread_name_prefix="topiczoo", max_workers=THREADS)
 
 
 def num_parts(work: float) -> int:
-    return int(np.clip(work // _WORK_PER_THREAD, 1, _THREADS))
+    return int(np.clip(work // _WORK_PER_THREAD, 1, THREADS))
 
 
 def balanced(costs: np.ndarray, parts: int) -> np.ndarray:

@@ -1,0 +1,130 @@
+"""From a model and settings to chains that are ready to run."""
+
+import math
+import warnings
+from dataclasses import fields
+
+import numpy as np
+
+from ..plan import Plan, Rule, read, stock_plan
+from ..posterior import Posterior
+from ..program import Program
+from ..settings import MCMC, NUTS, SVI, Sampler
+from ..sites import INPUTS, Model, Survey, survey
+from ..svi import run_engine
+from .draw import Chain, Start
+from .gibbs import GibbsChain, Samplers
+from .nuts import NutsChain, StockSampler
+from .run import Run
+from .symmetry import Symmetry, find_symmetry
+from .target import Target, flat_prior_notes
+
+_TOKENS_PER_CELL, _LEAST_TOKENS, _MOST_SWEEPS = 4, 1_000_000, 5
+
+
+def launch(model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None) -> Run:
+    """`fitted` is an SVI fit to start from, if there is one already."""
+    found = survey(model)
+    if isinstance(settings, NUTS):
+        _require_small(model, found, settings)
+    program, plan = (None, stock_plan(found, found.obstacle)) if found.obstacle else read(model, found)
+    if not plan.fast and isinstance(settings, MCMC):
+        settings = NUTS(**{field.name: getattr(settings, field.name) for field in fields(Sampler)})
+        _require_small(model, found, settings, plan.reason)
+        warnings.warn(f"Sampling by tz.NUTS, which is far slower, because {plan.reason}.", stacklevel=3)
+    rngs = np.random.default_rng(seed).spawn(settings.chains)
+    starts: list[Start] = []
+    symmetry, held = None, plan.unnormalised
+    if program and plan.fast:
+        if isinstance(settings, NUTS):
+            _refuse_choices_in_words(program)
+        target = Target(model, found, program.counted, held)
+        symmetry = find_symmetry(target)
+        starts = _starts(target, program, plan, symmetry, settings, seed, fitted)
+        if any(symmetry.axes[name] for name in held):
+            symmetry = None  # the values that are held tell the topics apart
+    chains: list[Chain]
+    if isinstance(settings, MCMC):
+        samplers = Samplers(target, settings.warmup, settings.target_accept, settings.sweeps or _sweeps(model, found))
+        chains = [GibbsChain(samplers, model.corpus.counts, *pair) for pair in zip(starts, rngs, strict=True)]
+        target.plan.notes["words"] = f"{samplers.sweeps} sweep{'s' * (samplers.sweeps > 1)} in each iteration"
+        shown, derive = target.plan, target.derive
+    else:
+        assert isinstance(settings, NUTS)
+        stock = StockSampler(model, found, {name: starts[0].values[name] for name in held}, settings)
+        chains = [NutsChain(stock, starts[index] if starts else None, rng) for index, rng in enumerate(rngs)]
+        shown, derive = _nuts_plan(found, plan), stock.derive
+    return Run(
+        model, found, shown, settings, chains, derive, symmetry, starts[0].inputs["topic_word"] if starts else None
+    )
+
+
+def _starts(
+    target: Target,
+    program: Program,
+    plan: Plan,
+    symmetry: Symmetry,
+    settings: Sampler,
+    seed: int,
+    fitted: Posterior | None,
+) -> list[Start]:
+    if not target.model.corpus.counts.nnz:
+        return [target.prior_start()] * settings.chains
+
+    def fit(chain: int) -> Start:
+        # A fit that has not converged will do, since the warm-up goes on from it.
+        own = SVI(progress=settings.progress), seed + chain
+        posterior = fitted if fitted and not chain else run_engine(target.model, program, plan, *own)
+        return Start(posterior.estimates, {side: getattr(posterior, side) for side in INPUTS}, posterior.scales)
+
+    starts = [first := fit(0)]
+    roots, held = np.sqrt(first.inputs["topic_word"]), {name: first.values[name] for name in target.held}
+    for chain in range(1, settings.chains):
+        start = fit(chain) if settings.start == "apart" else first
+        if start is not first:
+            start = symmetry.renumber_start(start, symmetry.match(start.inputs["topic_word"], roots))
+        starts.append(start._replace(values=start.values | held))
+    return starts
+
+
+def _sweeps(model: Model, found: Survey) -> int:
+    """Enough that the work on docs x topics and topics x words, which each iteration has once, does not dominate."""
+    cells = found.num_topics * (model.corpus.num_docs + model.corpus.num_words)
+    wanted = max(_TOKENS_PER_CELL * cells, _LEAST_TOKENS)
+    return min(math.ceil(wanted / max(model.corpus.lengths.sum(), 1)), _MOST_SWEEPS)
+
+
+def _require_small(model: Model, found: Survey, settings: NUTS, reason: str | None = None) -> None:
+    size = sum(math.prod(site.shape) for site in found.sites.values() if site.unknown)
+    size += model.corpus.counts.nnz * found.num_topics
+    if size > settings.max_size:
+        remedy = f"tz.MCMC cannot take it either, because {reason}." if reason else "Use tz.MCMC, which is exact too."
+        raise ValueError(
+            f"This is too large for tz.NUTS: unknowns plus non-zero counts times topics come to {size:,}, and the "
+            f"limit is {settings.max_size:,}. {remedy} To wait for NUTS all the same, pass tz.NUTS(max_size={size})."
+        )
+
+
+def _refuse_choices_in_words(program: Program) -> None:
+    for name, site in program.sites.items():
+        if site.discrete and name in program.reads.inputs["doc_topic"]:
+            raise ValueError(f"tz.NUTS cannot sum out the discrete site {name!r}, which sets doc_topic. Use tz.MCMC.")
+
+
+def _nuts_plan(found: Survey, read_plan: Plan) -> Plan:
+    rules = {}
+    for name in read_plan.rules:
+        site = found.sites.get(name)
+        if name in read_plan.unnormalised:
+            rules[name] = Rule.HELD
+        else:
+            rules[name] = Rule.DENSITY if not (site and site.unknown) else Rule.SUMMED if site.discrete else Rule.NUTS
+    plan = Plan(rules, notes=flat_prior_notes(found, read_plan.unnormalised))
+    if read_plan.reads_shares:
+        plan.notes["words"] = "the shares are their expectation, which is another model"
+        warnings.warn(
+            "tz.NUTS gives the model the expected shares, not those of sampled assignments. That is another model on "
+            "short documents, and no reference for supervised LDA: tz.MCMC is exact.",
+            stacklevel=4,
+        )
+    return plan

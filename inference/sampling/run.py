@@ -1,0 +1,171 @@
+"""Chains run side by side: warm-up, thinning, alignment, and going on for more draws."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event, Lock
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..kernels.threads import THREADS
+from ..plan import Plan
+from ..posterior import Posterior, Sampling, commonest
+from ..program import SHARES
+from ..settings import Sampler, progress_bar
+from ..sites import INPUTS, Model, Survey
+from .draw import Arrays, Chain, Draw
+from .record import Record, Samples
+from .symmetry import Symmetry
+
+_TURN = 5  # iterations for which a thread stays with one chain
+_TOP_WORDS = 10
+SIZES, TOP_WORDS = "topic_size", "top_word_probability"  # small enough for every draw to be kept
+
+
+class Run:
+    def __init__(
+        self,
+        model: Model,
+        survey: Survey,
+        plan: Plan,
+        settings: Sampler,
+        chains: list[Chain],
+        derive: Callable[[Arrays], Arrays],
+        symmetry: Symmetry | None,
+        pivot: np.ndarray | None,
+    ) -> None:
+        """The first draw of every chain is numbered to match the topics in `pivot`, and later ones the chain's mean."""
+        self._survey, self._plan, self.settings, self._chains = survey, plan, settings, chains
+        self._derive = derive if any(site.kind == "deterministic" for site in survey.sites.values()) else None
+        self._symmetry = symmetry if symmetry and symmetry.groups else None
+        self._doc_weights = model.corpus.weights.astype(np.float32)
+        self._top_words = None if pivot is None else np.argsort(-pivot, 1, kind="stable")[:, :_TOP_WORDS]
+        self._references = [None if pivot is None else np.sqrt(pivot, dtype=np.float32)] * len(chains)
+        # An input is recorded as the site that it is, or else under its own name if that is free.
+        self._names = {side: survey.direct.get(side, f"<{side}>" if side in survey.sites else side) for side in INPUTS}
+        self._record, self._iterations = Record(len(chains), settings.memory_mb), [0] * len(chains)
+        self._diverged = [False] * len(chains)
+        self._wanted, self._reserved, self._lock = 0, 0, Lock()
+
+    def sample(self, draws: int) -> Posterior:
+        """Go on until every chain has this many more draws, or until Ctrl-C."""
+        self._wanted = min(self._record.counts) + draws
+        total = self.settings.warmup + self._wanted * self.settings.thin
+        waiting, stop = deque(range(len(self._chains))), Event()
+        threads = min(THREADS, len(self._chains))
+        bar = progress_bar(self.settings.progress, "Sampling", sum(max(total - done, 0) for done in self._iterations))
+        with bar, threadpool_limits(1, "blas"), ThreadPoolExecutor(threads, "topiczoo-chain") as pool:
+            workers = []
+            try:
+                workers += [pool.submit(self._work, waiting, total, stop, bar.update) for _ in range(threads)]
+                while wait(workers, 0.1).not_done:  # a wait without end cannot be interrupted everywhere
+                    pass
+            except KeyboardInterrupt:
+                stop.set()
+                wait(workers)
+                if not min(self._record.counts):
+                    raise
+                warnings.warn(
+                    f"Interrupted with {min(self._record.counts)} of {self._wanted} draws in each chain. They are "
+                    "kept, and fit.resume(draws) goes on from there.",
+                    stacklevel=4,
+                )
+        for worker in workers:
+            worker.result()
+        return self._posterior(self._record.samples())
+
+    def _work(self, waiting: deque[int], total: int, stop: Event, tick: Callable[[], object]) -> None:
+        """Chains take turns, so that all have about as many draws whenever the run stops."""
+        try:
+            while not stop.is_set():
+                with self._lock:
+                    if not waiting:
+                        return
+                    chain = waiting.popleft()
+                for _ in range(min(_TURN, total - self._iterations[chain])):
+                    if not stop.is_set():
+                        self._advance(chain)
+                        tick()
+                if self._iterations[chain] < total:
+                    waiting.append(chain)
+        except BaseException:
+            stop.set()
+            raise
+
+    def _advance(self, chain: int) -> None:
+        since_warmup = self._iterations[chain] + 1 - self.settings.warmup
+        stats = self._chains[chain].advance(since_warmup <= 0)
+        self._iterations[chain] += 1
+        if not np.isfinite(stats["log_likelihood"]):
+            raise FloatingPointError(
+                f"The log-likelihood became {stats['log_likelihood']} at iteration {self._iterations[chain]}. Look for "
+                "a log, root or division at zero in the model, and for a parameter whose flat prior lets it run away."
+            )
+        if since_warmup <= 0:
+            self._record.note(chain, stats, warming_up=True)
+            return
+        if "diverging" in stats:  # a divergence between two kept draws counts for the second
+            stats["diverging"] = self._diverged[chain] = bool(stats["diverging"]) or self._diverged[chain]
+        if since_warmup % self.settings.thin:
+            return
+        self._diverged[chain] = False
+        self._record.note(chain, stats, warming_up=False)
+        values, means = self._described(self._aligned(chain, self._chains[chain].draw()))
+        with self._lock:
+            if self._reserved < self._wanted:
+                self._record.reserve(self._wanted, values)
+                self._reserved = self._wanted
+        self._record.add(chain, values, means)
+
+    def _aligned(self, chain: int, draw: Draw) -> Draw:
+        if not self._symmetry:
+            return draw
+        count = self._record.counts[chain]
+        if count and count & (count - 1) == 0:  # at 1, 2, 4, 8 draws and so on
+            self._references[chain] = np.sqrt(self._record.mean(chain, self._names["topic_word"]), dtype=np.float32)
+        topic_word = draw.means.get("topic_word", draw.inputs["topic_word"])
+        return self._symmetry.renumber_draw(draw, self._symmetry.match(topic_word, self._references[chain]))
+
+    def _described(self, draw: Draw) -> tuple[Arrays, Arrays]:
+        values = draw.values | (self._derive(draw.values) if self._derive else {})
+        values = {self._names[side]: value for side, value in draw.inputs.items()} | values
+        if self._top_words is not None:
+            values.setdefault(SIZES, self._doc_weights @ draw.inputs["doc_topic"])
+            values.setdefault(TOP_WORDS, np.take_along_axis(draw.inputs["topic_word"], self._top_words, 1))
+        values = {name: _single(value) for name, value in values.items() if name != SHARES}
+        return values, {self._names[side]: mean for side, mean in draw.means.items()}
+
+    def _posterior(self, samples: Samples) -> Posterior:
+        sites, counts = self._survey.sites, self._record.counts
+        means = {name: np.average(values, 0, counts) for name, values in samples.means.items()}
+        kept = samples.draws | samples.thinned
+        estimates = {
+            name: commonest(np.concatenate(kept[name])) if site.discrete else means[name]
+            for name, site in sites.items()
+            if site.unknown
+        }
+        names = self._names if self._survey.num_topics else {side: side for side in INPUTS}
+        doc_topic, topic_word = (_normalised(means.get(names[side])) for side in INPUTS)
+        rates = [chain.acceptance() for chain in self._chains]
+        sampling = Sampling(
+            samples,
+            self.settings,
+            samples.means.get(names["topic_word"]),
+            {name: np.stack([each[name] for each in rates]) for name in rates[0]},
+            sum(map(len, self._symmetry.groups)) if self._symmetry else 0,
+        )
+        stages = [each["log_likelihood"] for each in (samples.warmup_stats, samples.stats) if each]
+        history = np.concatenate(stages, 1).mean(0)
+        return Posterior(
+            self._survey, self._plan, estimates, doc_topic, topic_word, history, None, samples.pick, {}, sampling
+        )
+
+
+def _single(value: np.ndarray) -> np.ndarray:
+    return np.asarray(value, np.float32 if value.dtype.kind == "f" else None)
+
+
+def _normalised(rows: np.ndarray | None) -> np.ndarray | None:
+    return None if rows is None else np.ascontiguousarray(rows / rows.sum(-1, keepdims=True))
