@@ -64,10 +64,12 @@ class Enumerator:
     def _require_independent(self) -> None:
         """All documents are tried at one value together, which is right only if none reads another's."""
         chosen = self.state.choices[self.name]
-        mixed = self._at(chosen)
+        whole = self.state.shares * (1 + np.arange(self.state.shares.shape[1])) if self._moves_prior else None
+        mixed = self._at(chosen, whole)
         for value in np.unique(chosen)[:3]:
-            for alone, together in zip(mixed, self._at(np.full(len(chosen), value)), strict=True):
-                if not np.allclose(alone[chosen == value], together[chosen == value], rtol=1e-4, atol=1e-5):
+            for alone, together in zip(mixed, self._at(np.full(len(chosen), value), whole), strict=True):
+                # A collapsed doc_topic is NaN here.
+                if not np.allclose(alone[chosen == value], together[chosen == value], 1e-4, 1e-5, equal_nan=True):
                     raise ValueError(
                         f"The discrete site {self.name!r} ties documents to each other, so it cannot be enumerated "
                         "one document at a time. Use each document's value for that document only."

@@ -10,6 +10,7 @@ from .threads import compiled, inlined
 
 LEAST = np.float32(1e-37)  # of a drawn probability, so that its log and its reciprocal are finite
 _DRAWS_PER_CELL = 2**12  # more than any rejection sampler here will use
+_CHUNK = 2**15  # cells whose first trials fit in the cache
 _ONE, _HALF_STEP = np.float32(1), np.float32(2.0**-25)  # half a step keeps a uniform away from zero
 
 
@@ -20,7 +21,11 @@ def draw_dirichlet(concentration: np.ndarray, rng: np.random.Generator) -> np.nd
 def log_gammas(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The logs of standard gamma draws, which underflow themselves at small shapes."""
     logs = np.array(shapes, np.float32)
-    _log_gammas(logs.ravel("K"), new_key(rng))
+    flat, key = logs.ravel("K"), new_key(rng)
+    for first in range(0, len(flat), _CHUNK):
+        chunk = flat[first : first + _CHUNK]
+        points, tests = _first_trials(chunk, key, first)
+        _log_gammas(chunk, np.log(points, out=points), tests, key, first)
     return logs
 
 
@@ -66,7 +71,7 @@ def log_gamma(shape: np.float32, key: int, cell: int) -> np.float32:
         point = (point + _HALF_STEP) * reach
         if point <= 1:
             log = np.log(point) / shape
-            if (log < -4 and test < 0.98) or test <= np.exp(-np.exp(log)):
+            if test <= np.exp(-np.exp(log)):
                 return log
         elif point < reach:
             log = np.log(-np.log((reach - point) / shape))
@@ -84,12 +89,33 @@ def log_gamma(shape: np.float32, key: int, cell: int) -> np.float32:
 
 
 @compiled
-def _log_gammas(shapes: np.ndarray, key: int) -> None:
+def _first_trials(shapes: np.ndarray, key: int, first: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first trial of `log_gamma`, for NumPy to take the logs in vectors. It settles most small shapes."""
+    points, tests = np.empty_like(shapes), np.empty_like(shapes)
     for cell in range(len(shapes)):
-        if 0 < shapes[cell] < 1e38:  # the samplers would never accept
-            shapes[cell] = log_gamma(shapes[cell], key, cell)
-        else:
-            shapes[cell] = -1e38
+        point, tests[cell] = two_uniforms(key, (first + cell) * _DRAWS_PER_CELL)
+        points[cell] = (point + _HALF_STEP) * (_ONE + shapes[cell] / np.float32(math.e))
+    return points, tests
+
+
+@compiled
+def _log_gammas(shapes: np.ndarray, logs: np.ndarray, tests: np.ndarray, key: int, first: int) -> None:
+    settled, others, count = np.empty(len(shapes), np.bool_), np.empty(len(shapes), np.uint32), 0
+    for cell in range(len(shapes)):
+        # The draw is at most 1 / series, so a test that passes here would pass in `log_gamma`.
+        size = min(-logs[cell] / max(shapes[cell], np.float32(1e-30)), np.float32(1e30))
+        near = min(size, np.float32(30))
+        series = _ONE + near * (_ONE + near * (np.float32(1 / 2) + near * np.float32(1 / 6)))
+        settled[cell] = (shapes[cell] < 1) & (size >= 0) & ((_ONE - tests[cell]) * series >= 1)
+        logs[cell] = -size
+    for cell in range(len(shapes)):
+        others[count] = cell
+        count += not settled[cell]
+    for cell in others[:count]:
+        usable = 0 < shapes[cell] < 1e38  # otherwise no trial would ever pass
+        logs[cell] = log_gamma(shapes[cell], key, first + cell) if usable else -1e30
+    for cell in range(len(shapes)):
+        shapes[cell] = logs[cell]
 
 
 @compiled

@@ -1,5 +1,6 @@
 """NUTS on all continuous sites that are not counted, given the assignments."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +18,9 @@ from ..plan import Rule
 from .draw import Arrays
 from .target import Target
 
-_MAX_TREE_DEPTH, _FIRST_STEP = 7, 0.3
+_TREE_DEPTHS, _FIRST_STEP = (4, 8), 0.3
+_CELLS_PER_TOKEN = 10  # a gradient works through this many in the time of one Gibbs draw
+_SCALING, _LEAST_RATE = 0.7, 0.03  # the share of the warm-up in which scales adapt, and how fast they forget
 
 
 class Evidence(NamedTuple):
@@ -28,71 +31,71 @@ class Evidence(NamedTuple):
     counts: Values  # for each computed input of observe_words: the weights of its log
 
 
-class Tuning(NamedTuple):
-    """One chain's step size and mass matrix, which apply to `(value - origin) / scale`."""
+class Tuning:
+    """One chain's step size, and the spread of each coordinate given all else.
 
-    origin: Arrays
-    scales: Arrays
-    adapted: Any
-    iteration: int
+    NUTS usually takes that from the variance of its draws. Here those move with the assignments, and vary far more
+    than one trajectory can. The mean squared gradient is the conditional's own curvature.
+    """
+
+    def __init__(self, scales: Arrays, warmup: int, target_accept: float) -> None:
+        self.scale = np.concatenate([np.ravel(scales[name]) for name in sorted(scales)], dtype=np.float32)
+        self.step_size, self._warmup, self._target_accept, self._updates = _FIRST_STEP, warmup, target_accept, 0
+
+    def adapt(self, acceptance: float, gradient: np.ndarray) -> None:
+        """`gradient` is per unit of `scale`."""
+        self._updates += 1
+        self.step_size *= math.exp((acceptance - self._target_accept) * 3 / (self._updates + 3) ** 0.6)
+        if self._updates < _SCALING * self._warmup:
+            rate = max(1 / (self._updates + 2), _LEAST_RATE)
+            self.scale = self.scale / np.sqrt(1 + rate * (np.minimum(np.nan_to_num(np.abs(gradient)), 7) ** 2 - 1))
 
 
 class ContinuousSampler:
-    def __init__(self, target: Target, warmup: int, target_accept: float) -> None:
-        self._target, self._warmup = target, warmup
-        self.names = target.plan.sites(Rule.WITHIN_GIBBS)
-        reads = target.program.reads
+    def __init__(self, target: Target, sweeps: int) -> None:
+        self._target, self.names, reads = target, target.plan.sites(Rule.WITHIN_GIBBS), target.program.reads
         self.priors = [name for name in target.priors if reads.concentrations[name].intersection(self.names)]
         self.sides = [side for side in target.computed if reads.inputs[side].intersection(self.names)]
         self._terms = [name for name in target.plan.terms if reads.terms[name].intersection(self.names)]
-        begin, self._adapt = hmc_util.warmup_adapter(warmup, target_accept_prob=target_accept)
-        self._begin = jax.jit(lambda flat: begin((flat, None, None, None), jax.random.key(0), _FIRST_STEP))
+        # A long trajectory is wasted if it starves the assignments, on which its own target depends.
+        shapes = target.program.shapes
+        arrays = [shapes.terms[name] for name in self._terms] + [shapes.inputs[side] for side in self.sides]
+        cells = sum(array.size for array in [*arrays, *(shapes.concentrations[name] for name in self.priors)])
+        affordable = _CELLS_PER_TOKEN * max(sweeps * target.model.corpus.lengths.sum(), 100_000) / max(cells, 1)
+        self._depth = int(np.clip(round(math.log2(affordable)), *_TREE_DEPTHS))
         self._step = target.program.compile(self._transition)
 
-    def begin(self, values: Values, scales: Arrays) -> Tuning:
-        origin = {name: values[name] for name in self.names}
-        flat = np.zeros(sum(map(np.size, origin.values())), np.float32)
-        return Tuning(*jax.device_put((origin, scales)), self._begin(flat), 0)
-
     def update(
-        self, values: Values, evidence: Evidence, tuning: Tuning, rng: np.random.Generator
-    ) -> tuple[Tuning, dict[str, Any]]:
-        momentum = rng.standard_normal(tuning.adapted.mass_matrix_sqrt.shape, np.float32)
-        moved, adapted, stats = self._step(values, evidence, tuning, momentum, rng.integers(2**32, size=2, dtype="u4"))
-        values |= jax.tree.map(np.asarray, moved)
-        return tuning._replace(adapted=adapted, iteration=tuning.iteration + 1), jax.tree.map(np.asarray, stats)
+        self, values: Values, evidence: Evidence, tuning: Tuning, adapting: bool, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        noise = rng.standard_normal(len(tuning.scale), np.float32), rng.integers(2**32, size=2, dtype=np.uint32)
+        results = self._step(values, evidence, tuning.scale, np.float32(tuning.step_size), *noise)
+        moved, gradient, stats = jax.tree.map(np.asarray, results)
+        values |= moved
+        stats["step_size"] = tuning.step_size
+        if adapting:
+            tuning.adapt(float(stats["acceptance_rate"]), gradient)
+        return stats
 
     def _transition(
-        self, run: Any, values: Values, evidence: Evidence, tuning: Tuning, momentum: Any, bits: Any
+        self, run: Any, values: Values, evidence: Evidence, scale: Array, step_size: Array, momentum: Array, bits: Array
     ) -> Any:
-        (origin, unflatten), scale = ravel_pytree(tuning.origin), ravel_pytree(tuning.scales)[0]
-        before, adapted = run(values), tuning.adapted
+        before, (origin, unflatten) = run(values), ravel_pytree({name: values[name] for name in self.names})
 
-        def potential(flat: Array) -> Array:
-            return -self._gain(run({**values, **unflatten(origin + scale * flat)}), before, evidence)
+        def potential(shift: Array) -> Array:
+            return -self._gain(run({**values, **unflatten(origin + scale * shift)}), before, evidence)
 
         energy = hmc_util.euclidean_kinetic_energy
         begin, leapfrog = hmc_util.velocity_verlet(potential, energy)
-        position = (ravel_pytree({name: values[name] for name in self.names})[0] - origin) / scale
-        tree = hmc_util.build_tree(
-            leapfrog,
-            energy,
-            begin(position, adapted.mass_matrix_sqrt * momentum),
-            adapted.inverse_mass_matrix,
-            adapted.step_size,
+        state, mass, key = (
+            begin(jnp.zeros_like(origin), momentum),
+            jnp.ones_like(origin),
             jax.random.wrap_key_data(bits),
-            max_tree_depth=_MAX_TREE_DEPTH,
         )
-        accepted = tree.sum_accept_probs / tree.num_proposals
-        stats = {"acceptance_rate": accepted, "diverging": tree.diverging, "n_steps": tree.num_proposals}
-        stats["step_size"] = adapted.step_size
-        arrived = hmc_util.IntegratorState(tree.z_proposal)
-        adapted = jax.lax.cond(
-            tuning.iteration < self._warmup,
-            lambda: self._adapt(tuning.iteration, accepted, arrived, adapted),
-            lambda: adapted,
-        )
-        return unflatten(origin + scale * tree.z_proposal), adapted, stats
+        tree = hmc_util.build_tree(leapfrog, energy, state, mass, step_size, key, max_tree_depth=self._depth)
+        acceptance = tree.sum_accept_probs / tree.num_proposals
+        stats = {"acceptance_rate": acceptance, "diverging": tree.diverging, "n_steps": tree.num_proposals}
+        return unflatten(origin + scale * tree.z_proposal), tree.z_proposal_grad, stats
 
     def _gain(self, now: Any, before: Any, evidence: Evidence) -> Array:
         """The rise in log density. Differences are taken before sums, which single precision could not resolve."""

@@ -13,7 +13,7 @@ from ..kernels.variates import draw_dirichlet
 from ..plan import Rule
 from ..program import SHARES
 from ..sites import INPUTS
-from .continuous import ContinuousSampler, Evidence, draw_augmentation
+from .continuous import ContinuousSampler, Evidence, Tuning, draw_augmentation
 from .dirichlets import DirichletSampler, Rows
 from .discrete import ChoiceSampler
 from .draw import Arrays, Draw, Start
@@ -28,11 +28,11 @@ class Samplers:
 
     def __init__(self, target: Target, warmup: int, target_accept: float, sweeps: int) -> None:
         plan = target.plan
-        self.target, self.sweeps = target, sweeps
+        self.target, self.sweeps, self.tuning = target, sweeps, (warmup, target_accept)
         self.dirichlets = [DirichletSampler(target, name) for name in plan.sites(Rule.SOURCED, Rule.METROPOLIS)]
         self.choices = [ChoiceSampler(target, name) for name in plan.sites(Rule.ENUMERATED)]
         self.shares = ShareSampler(target) if plan.reads_shares else None
-        self.continuous = ContinuousSampler(target, warmup, target_accept) if plan.sites(Rule.WITHIN_GIBBS) else None
+        self.continuous = ContinuousSampler(target, sweeps) if plan.sites(Rule.WITHIN_GIBBS) else None
         derived = [name for name, site in target.survey.sites.items() if site.kind == "deterministic"]
         self.gives_shares = any(SHARES in target.program.reads.values[name] for name in derived)
 
@@ -45,7 +45,7 @@ class GibbsChain:
         self.values = {name: value for name, value in values.items() if name not in target.integrated.values()}
         self._rows = {each.name: Rows(self.values[each.name]) for each in samplers.dirichlets}
         self._kernels = [each.kernel(counts) for each in samplers.choices]
-        self._tuning = samplers.continuous and samplers.continuous.begin(self.values, target.scales(start))
+        self._tuning = samplers.continuous and Tuning(target.scales(start), *samplers.tuning)
         self._accepted: dict[str, Any] = defaultdict(int)
         self._proposals = 0
         self.tokens = Tokens(counts, target.survey.num_topics)
@@ -74,8 +74,7 @@ class GibbsChain:
                 self._accepted[name] += rows * (not adapting)
         stats = {"log_likelihood": log_likelihood, **rates}
         if samplers.continuous and self._tuning:
-            self._tuning, own = samplers.continuous.update(self.values, self._evidence(), self._tuning, self._rng)
-            stats |= own
+            stats |= samplers.continuous.update(self.values, self._evidence(), self._tuning, adapting, self._rng)
             self.refresh()
         return stats
 

@@ -19,7 +19,7 @@ from .run import Run
 from .symmetry import Symmetry, find_symmetry
 from .target import Target, flat_prior_notes
 
-_TOKENS_PER_CELL, _LEAST_TOKENS, _MOST_SWEEPS = 4, 1_000_000, 5
+_TOKENS_PER_CELL, _LEAST_TOKENS, _MOST_SWEEPS = 8, 1_000_000, 5
 
 
 def launch(model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None) -> Run:
