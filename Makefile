@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow lint bench bench-mcmc
 
 demo: $(VENV)/.installed
 	$(BIN)/topiczoo demo
@@ -24,6 +24,10 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/run.py
+
+bench-mcmc: $(VENV)/.installed-bench
+	$(BIN)/python benchmarks/sampling.py
+	$(BIN)/python benchmarks/calibration.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -37,7 +37,7 @@ def covered(model: str, seed: int) -> list[dict[str, Any]]:
     counts, meta, topics, truth = planted(model, seed)
     corpus, rows = tz.Corpus.from_counts(counts, meta=meta), []
     site, options = ("weights", {"formula": "x"}) if model == "dmr" else ("y_coefficients", {"response": "y"})
-    methods = {"after SVI": tz.SVI(), "MCMC": tz.MCMC(chains=1, warmup=200, draws=600)}
+    methods: dict[str, Any] = {"after SVI": tz.SVI(), "MCMC": tz.MCMC(chains=1, warmup=200, draws=600)}
     for index, (label, method) in enumerate(methods.items()):
         fit = tz.fit(
             getattr(tz.models, model), corpus, num_topics=TOPICS, method=method, seed=2 * seed + index, **options

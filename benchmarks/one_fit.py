@@ -29,6 +29,10 @@ def by_hand(corpus: Any, num_topics: int) -> None:
     tz.observe_words(corpus, doc_topic, topic_word)
 
 
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+
+
 def timed_fit(job: dict[str, Any], counts: Any, **extras: Any) -> tuple[Any, dict[str, float]]:
     started = time.perf_counter()
     import topiczoo as tz
@@ -38,7 +42,7 @@ def timed_fit(job: dict[str, Any], counts: Any, **extras: Any) -> tuple[Any, dic
     ready = time.perf_counter()
     fit = tz.fit(model, corpus, num_topics=job["topics"], seed=job["seed"], **job.get("options", {}))
     ended = time.perf_counter()
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    megabytes = peak_megabytes()
     return fit, {"seconds": ended - ready, "with_import": ended - started, "MB": megabytes, "steps": len(fit.history)}
 
 

@@ -111,6 +111,7 @@ class _Runner(Messenger):
 
     def process_message(self, message: Message) -> None:
         if message["type"] == "sample" and (words := words_in(message["fn"])):
+            message["value"] = words.corpus.tokens  # if they are hidden, drawing them would replace the shares
             self.outputs.inputs.update({side: jnp.asarray(getattr(words, side)) for side in INPUTS})
             words.shares = _after_frozen(self.inputs[SHARES], (self.program.docs,), 1 / self.program.survey.num_topics)
             if self.program.sampling and not words.corpus.lengths.all():

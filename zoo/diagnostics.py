@@ -18,7 +18,7 @@ _LEAST_DRAWS = 8
 _STABLE = 0.25  # total variation between two versions of a topic
 _LEAST_ACCEPTANCE = 0.02
 QUESTIONS = {
-    "fit": "The chains started from one SVI fit, so they show the uncertainty around that mode, not whether others exist.",
+    "fit": "The chains started from one SVI fit, so they show the uncertainty around its mode, not if others exist.",
     "apart": "The chains started apart, each from an SVI fit of its own, so they also show whether modes agree.",
 }
 
@@ -176,7 +176,7 @@ def _moved(sampling: Sampling) -> Checks:
                 False,
                 (
                     f"NUTS diverged in {count} of {stats['diverging'].size} draws, so a part of the posterior may be "
-                    "missing. Raise target_accept towards 0.99, or give a learned scale or a tiny concentration a fixed value."
+                    "missing. Raise target_accept towards 0.99, or fix a learned scale or a tiny concentration."
                 ),
             )
         else:

@@ -124,7 +124,7 @@ class Fit:
 
         After SVI, `posterior` comes from a short MCMC run, unless `mcmc` is false. SVI's own draws are `approximate`.
         """
-        names, groups = _site_names(sites, None), {}
+        names, groups = _site_names(sites, None), dict[str, xr.Dataset]()
         if mcmc or self._posterior.sampling:
             groups |= export.sampled_groups(*self._sampled(names), self.corpus, names)
         else:

@@ -37,6 +37,7 @@ class Table:
         self.padded = padded_zeros(rows, num_topics)
         self.counts, self.collapsed = self.padded[:, :num_topics], False
         self.weights = padded_zeros(1, num_topics)
+        self._sums: dict[int, np.ndarray] = {}
 
     def set(self, weights: np.ndarray, collapsed: bool) -> None:
         """A collapsed Dirichlet's concentration, in one row if it is shared; or else probabilities."""
@@ -214,15 +215,16 @@ def _sweep(
         rounds, filled, finished = rounds + 1, 0, False
         for stream in range(active):
             of_doc, token = streams[_DOC + stream], streams[_TOKEN + stream]
-            word, old = np.uintp(words[np.uintp(token)]), np.intp(topics[np.uintp(token)])
+            word, topic = np.uintp(words[np.uintp(token)]), np.intp(topics[np.uintp(token)])
             if met_in[word] == rounds:  # it waits, whatever the topics are: the order of the draws is fixed
                 continue
-            met_in[word], of_word, slot = rounds, np.intp(word) * width, np.uintp(filled)
-            doc_counts[np.uintp(of_doc + old)] -= 1
-            word_counts[np.uintp(of_word + old)] -= 1
-            held[_DOC + slot], held[_TOKEN + slot], held[_WORD + slot], held[_OLD + slot] = of_doc, token, of_word, old
+            met_in[word], of_word, free = rounds, np.intp(word) * width, np.uintp(filled)
+            doc_counts[np.uintp(of_doc + topic)] -= 1
+            word_counts[np.uintp(of_word + topic)] -= 1
+            held[_DOC + free], held[_TOKEN + free] = of_doc, token
+            held[_WORD + free], held[_OLD + free] = of_word, topic
             if tilt is not None:
-                held[_STREAM + slot] = stream
+                held[_STREAM + free] = stream
             following, filled = token + streams[_STEP + stream], filled + 1
             streams[_TOKEN + stream] = following
             if following == streams[_END + stream]:

@@ -64,7 +64,7 @@ class GibbsChain:
             self._reset(side)
 
     def advance(self, adapting: bool) -> dict[str, Any]:
-        samplers, rates = self._samplers, defaultdict(float)
+        samplers, rates = self._samplers, defaultdict[str, float](float)
         for sweep in range(samplers.sweeps):
             log_likelihood, accepted = self._sweep(adapting, choose=not sweep)
             accepted |= self._update_dirichlets(adapting)
@@ -101,7 +101,9 @@ class GibbsChain:
         drawn = "topic_word" in self._target.integrated and (samplers.shares or (choose and any(self._kernels)))
         topics = draw_dirichlet(self._posterior("topic_word"), rng) if drawn else None
         for sampler, kernel in zip(samplers.choices, self._kernels, strict=True) if choose else ():
-            words = kernel and (kernel, Side.fixed((self._input("topic_word") if topics is None else topics).T))
+            words = None
+            if kernel:
+                words = kernel, Side.fixed((self._input("topic_word") if topics is None else topics).T)
             sampler.update(self.values, self.tokens.docs.counts, self._logs(), words, rng)
             self.refresh()
         if topics is not None:

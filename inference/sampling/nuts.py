@@ -29,12 +29,18 @@ class StockSampler:
         self._tokens = max(int(model.corpus.lengths.sum()), 1)
         self._model = _FlatPriors(handlers.substitute(model, held))
         self._held, self._discrete = held, [name for name, site in survey.sites.items() if site.discrete]
+        if self._discrete:
+            from numpyro.contrib.funsor import config_enumerate  # slow to import
+
+            self._summed = config_enumerate(self._model)
         self.step: Any = None
         self.describe, self._derive = jax.jit(self._describe), jax.jit(self._deterministic)
 
     def begin(self, start: Start | None, seed: int) -> Any:
         strategy = init_to_uniform if start is None else init_to_value(values=_inside(start.values, self._survey))
-        kernel = numpyro.infer.NUTS(self._model, init_strategy=strategy, **self._options)
+        kernel = numpyro.infer.NUTS(
+            self._summed if self._discrete else self._model, init_strategy=strategy, **self._options
+        )
         state = kernel.init(jax.random.key(seed), self._warmup, None, (), {})
         if self.step is None:
             self.step = jax.jit(lambda state: kernel.sample(state, (), {}))
@@ -50,9 +56,9 @@ class StockSampler:
         """The unknown sites, the inputs of observe_words, and the log-likelihood per token."""
         values = {name: value for name, value in self._constrain(position).items() if name in position}
         if self._discrete:
-            from numpyro.contrib.funsor import config_enumerate, infer_discrete  # slow to import
+            from numpyro.contrib.funsor import infer_discrete
 
-            given = config_enumerate(handlers.substitute(self._model, values))
+            given = handlers.substitute(self._summed, values)
             deepest = max(len(site.shape) for site in self._survey.sites.values())
             trace = handlers.trace(infer_discrete(given, -1 - deepest, rng_key=key)).get_trace()
             values |= {name: trace[name]["value"].reshape(self._survey.sites[name].shape) for name in self._discrete}

@@ -42,7 +42,7 @@ class Run:
         self._symmetry = symmetry if symmetry and symmetry.groups else None
         self._doc_weights = model.corpus.weights.astype(np.float32)
         self._top_words = None if pivot is None else np.argsort(-pivot, 1, kind="stable")[:, :_TOP_WORDS]
-        self._references = [None if pivot is None else np.sqrt(pivot, dtype=np.float32)] * len(chains)
+        self._references = [] if pivot is None else [np.sqrt(pivot, dtype=np.float32)] * len(chains)
         # An input is recorded as the site that it is, or else under its own name if that is free.
         self._names = {side: survey.direct.get(side, f"<{side}>" if side in survey.sites else side) for side in INPUTS}
         self._record, self._iterations = Record(len(chains), settings.memory_mb), [0] * len(chains)

@@ -1,7 +1,7 @@
 """Which rows of an input a log density ties together, so that rows which it does not can be updated at once."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from .circuit import Circuit, Node
 from .links import MOST_ENTRIES, link
 
 _BLOCKS = 64  # where every row is tied to every other, they are accepted in this many blocks
-Rows = sp.csr_matrix | None  # (elements of a wire, rows that each reads); None: too many, or not known
+Rows: TypeAlias = sp.csr_matrix | None  # (elements of a wire, rows that each reads); None: too many, or not known
 
 
 class Interactions:
@@ -39,7 +39,7 @@ class Interactions:
         else:
             ties = (reads.T @ reads).tocsr()
             colours, pairs = _colour(ties.indptr, ties.indices), reads.nonzero()
-        self.num_colours = int(colours.max()) + 1
+        self.colours, self.num_colours = colours, int(colours.max()) + 1
         self._layout = jax.device_put((colours, *pairs))
         self._accept = circuit.compile(self._visit_colours)
 
@@ -103,7 +103,7 @@ def _pieces(circuit: Circuit, name: str) -> dict[int, Rows]:
 
 
 def _rows(circuit: Circuit, node: Node, positions: list[int], output: int, rows: dict[int, Rows]) -> Rows:
-    parts = []
+    parts: list[sp.csr_matrix] = []
     for position in positions:
         operand, result = node.operands[position], node.results[output]
         if (earlier := rows[operand]) is None or (found := link(circuit, node, position, output)) is None:

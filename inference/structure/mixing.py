@@ -35,7 +35,7 @@ class Mixing:
         source = circuit.inputs[self._site]
         matrices = {source: sp.identity(circuit.types[source].size, np.float32, "csr")}
         for node, position, result, found in self._steps:
-            weights = np.ravel(partners[node.operands[1 - position]])[found.partners] if _scales(node) else 1
+            weights: Any = np.ravel(partners[node.operands[1 - position]])[found.partners] if _scales(node) else 1
             weights = np.float32(1 / weights if node.name == "div" else weights)
             part = found.matrix(circuit, result, node.operands[position], weights) @ matrices[node.operands[position]]
             matrices[result] = matrices[result] + part if result in matrices else part

@@ -69,6 +69,20 @@ def test_draws_of_every_site_are_labelled_approximate(name):
 
 
 @every_model
+@pytest.mark.filterwarnings("ignore::topiczoo.ConvergenceWarning")
+def test_sampling_from_the_fit_keeps_its_topics_and_predicts_as_well(name):
+    svi, (_, sampled, params) = fitted(name), MODELS[name]
+    fit = svi.sample(tz.MCMC(chains=2, warmup=40, draws=40, sweeps=1))
+    assert set(fit.estimates) == sampled | params
+    assert np.abs(fit.topic_word - svi.topic_word).sum("word").max() / 2 < 0.08
+    assert fit.score(TEST).perplexity == pytest.approx(svi.score(TEST).perplexity, rel=0.05)
+    tree = fit.to_arviz()
+    held = set(tree["constant_data"].data_vars) if "constant_data" in tree else set()
+    assert all((tree["posterior"][site].std("draw") > 0).all() for site in (sampled | params) - held)
+    assert ("flat prior" in fit.summary()) == bool(params - held)
+
+
+@every_model
 def test_runs_under_stock_svi(name):
     model, sampled, params = MODELS[name]
     guide = AutoNormal(model) if sampled else lambda *_: None

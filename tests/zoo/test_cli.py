@@ -45,12 +45,22 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
         ("--text body --formula party", "takes no --formula"),
         ("--text body --model nmf", "must be one of"),
         ("--text body --topics 0", "whole number"),
+        ("--text body --draws 10", "Add --method mcmc"),
+        ("--text body --method mcmc --chains 0", "chains must be"),
+        ("--text body --method nuts --topics 50", "Use tz.MCMC"),
     ],
 )
 def test_an_error_is_one_line(table, flags, message, capsys):
     assert main(["fit", table, *flags.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_mcmc_prints_intervals_and_a_diagnosis(table, capsys):
+    flags = "--text body --topics 4 --method mcmc --chains 2 --warmup 10 --draws 10 --start apart"
+    assert main(["fit", table, *flags.split()]) == 0
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in ["2 chain(s) of 10 draws", "started apart", "alpha[3]", "Do not rely"])
 
 
 def test_help_imports_nothing_heavy():
