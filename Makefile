@@ -24,6 +24,7 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/evaluation.py
 
 bench-mcmc: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/sampling.py

@@ -72,7 +72,7 @@ def memory() -> None:
     tree = fit.to_arviz()
     print(f"\nFour chains of 500 draws on nips: {fit.seconds:.0f} s, peak {peak_megabytes():.0f} MB with {list(tree)}")
     rows = []
-    for site in ("alpha", "topic_size", "top_word_probability"):
+    for site in ("alpha", "topic_size"):
         table = fit.intervals(site)
         per_second = table["ess_bulk"] / fit.seconds
         rows.append({"site": site, "median ESS/s": per_second.median(), "least ESS/s": per_second.min()})

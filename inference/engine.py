@@ -17,7 +17,7 @@ from .sites import INPUTS
 from .start import following_priors
 from .state import State
 
-_MOMENTUM = 0.8
+MOMENTUM = 0.8
 _WARM_UP = 5  # sweeps before the counts say anything about other sites
 
 
@@ -117,7 +117,7 @@ class Engine:
         # Counts jump when the data changes, and momentum must not carry that jump on.
         self._steps_in_stride = self._steps_in_stride + 1 if batch is self._batch else 1
         self._batch, self._full_steps = batch, self._full_steps + (batch is None)
-        state.absorb(self.counts, _MOMENTUM * (self._steps_in_stride > 2))
+        state.absorb(self.counts, MOMENTUM * (self._steps_in_stride > 2))
         if state.plan.reads_shares:
             state.shares = state.to_shares(doc_counts, self.lengths)
         if self._learn() or state.follows_counts:

@@ -63,17 +63,20 @@ class Enumerator:
 
     def _require_independent(self) -> None:
         """All documents are tried at one value together, which is right only if none reads another's."""
-        chosen = self.state.choices[self.name]
-        whole = self.state.shares * (1 + np.arange(self.state.shares.shape[1])) if self._moves_prior else None
-        mixed = self._at(chosen, whole)
-        for value in np.unique(chosen)[:3]:
-            for alone, together in zip(mixed, self._at(np.full(len(chosen), value), whole), strict=True):
-                # A collapsed doc_topic is NaN here.
-                if not np.allclose(alone[chosen == value], together[chosen == value], 1e-4, 1e-5, equal_nan=True):
-                    raise ValueError(
-                        f"The discrete site {self.name!r} ties documents to each other, so it cannot be enumerated "
-                        "one document at a time. Use each document's value for that document only."
-                    )
+        state, num_docs = self.state, len(self.probabilities)
+        whole = state.shares * (1 + np.arange(state.shares.shape[1])) if self._moves_prior else None
+        # Any two documents differ in some bit of their numbers.
+        bits = [np.arange(num_docs) >> bit & 1 for bit in range(num_docs.bit_length())]
+        for pair in (self.values[[0, -1]], self.values[[-1, len(self.values) // 3]]):
+            alike = [self._at(np.full(num_docs, value), whole) for value in pair]
+            for bit in bits:
+                for part, mixed in enumerate(self._at(pair[bit], whole)):
+                    expected = np.stack([each[part] for each in alike])[bit, np.arange(num_docs)]
+                    if not np.allclose(mixed, expected, 1e-4, 1e-5, equal_nan=True):  # a collapsed doc_topic is NaN
+                        raise ValueError(
+                            f"The discrete site {self.name!r} ties documents to each other, so it cannot be enumerated "
+                            "one document at a time. Use each document's value for that document only."
+                        )
 
     def _at(self, chosen: np.ndarray, whole: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         doc_topic, score = self._scores({**self.state.values(), self.name: chosen}, whole)

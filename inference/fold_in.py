@@ -18,13 +18,15 @@ from topiczoo.models.corpus import Corpus
 from topiczoo.models.new_documents import appended
 
 from . import summary
-from .engine import Engine
-from .kernels import KERNELS
+from .engine import MOMENTUM, Engine
+from .kernels import KERNELS, Side
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys
+from .likelihoods import left_to_right, log_likelihoods
 from .plan import read
 from .posterior import Posterior
 from .program import SHARES, Program
+from .pseudo_counts import PseudoCounts
 from .sites import Model, Site, Survey, survey
 from .state import State
 
@@ -38,11 +40,39 @@ class FoldIn:
         self._trained_priors: dict[str, np.ndarray] | None = None
 
     def doc_topic(self, new: Corpus) -> np.ndarray:
-        return summary.mean_input(self._infer(new), "doc_topic")
+        prior = self._prior(new)
+        if isinstance(prior, State):
+            return summary.mean_input(self._infer(new, prior), "doc_topic")
+        # Nothing but the counts moves, so the model need not run.
+        (counts, topic_word), rows = self._used_words(new), PseudoCounts((len(new), prior.shape[1]), True, False)
+        kernel, words, rows.concentration = (
+            KERNELS[self._kernel](counts, prior.shape[1]),
+            Side.fixed(topic_word.T),
+            prior,
+        )
+        for step in range(_STEPS):
+            rows.absorb(kernel.sweep(rows.side(False), words).doc_counts, MOMENTUM * (step > 1))
+        rows.settle()
+        rows.absorb(
+            summary.average_short_documents(counts, document_keys(new.counts), rows.side(False), words, None, 0)
+        )
+        return rows.mean(float)
+
+    def marginal_log_likelihoods(self, new: Corpus, seed: int) -> np.ndarray:
+        """Of each whole document, with its `doc_topic` integrated out."""
+        prior = self._prior(new)
+        if not isinstance(prior, State):
+            return left_to_right(new.counts, prior, self._topic_word, seed)
+        if prior.program.reads.inputs["doc_topic"]:
+            raise ValueError(
+                "A whole document's likelihood can be estimated where doc_topic is a plain Dirichlet or is known from "
+                "the metadata, and in this model it is neither. Score by completion, the default."
+            )
+        return log_likelihoods(self.doc_topic(new), self._topic_word, new.counts)
 
     def predictions(self, new: Corpus, name: str) -> np.ndarray:
         """A response's mean, or its classes' probabilities."""
-        engine = self._infer(new)
+        engine = self._infer(new, self._state(new))
         state, program = engine.state, engine.state.program
         if name not in program.shapes.predictions:
             raise ValueError(f"The distribution of {name!r} has no mean, so there is nothing to predict.")
@@ -70,8 +100,26 @@ class FoldIn:
             raise ValueError("New documents need a model that calls observe_words, and this one does not.")
         return self.posterior.topic_word.astype(np.float32)
 
-    def _infer(self, new: Corpus) -> Engine:
-        counts, topic_word = _used_words(new.counts, self._topic_word)
+    def _used_words(self, new: Corpus) -> tuple[sp.csr_matrix, np.ndarray]:
+        """The words that occur, and one more that holds the rest of each topic: a sweep then ignores the vocabulary."""
+        counts, (used, columns) = new.counts, np.unique(new.counts.indices, return_inverse=True)
+        topic_word = self._topic_word[:, used]
+        rest = np.maximum(1 - topic_word.sum(1, dtype=float), 0).astype(np.float32)
+        narrow = sp.csr_matrix((counts.data, columns, counts.indptr), (counts.shape[0], len(used) + 1))
+        return narrow, np.column_stack([topic_word, rest])
+
+    def _prior(self, new: Corpus) -> np.ndarray | State:
+        """The new documents' concentration if that is all that the model says of them, and otherwise their state."""
+        if self.posterior.doc_prior is not None:
+            return self.posterior.doc_prior
+        state = self._state(new)
+        if not state.plan.collapses("doc_topic") or len(state.program.free) > 1 or state.plan.messaged:
+            return state
+        state.refresh(new.lengths)
+        return state.counted[state.plan.direct["doc_topic"]].concentration
+
+    def _state(self, new: Corpus) -> State:
+        topic_word = self._used_words(new)[1]
         joined = replace(self.model, corpus=appended(self.model.corpus, new))
         program, plan = read(joined, self._survey(joined), self.posterior.estimates)
         if not plan.fast:
@@ -80,9 +128,12 @@ class FoldIn:
             raise ValueError("This model cannot be applied to new documents: its topics depend on their own sites.")
         state = State(program, plan, np.random.default_rng(0), topic_word)
         self._check_priors(state, new)
+        return state
+
+    def _infer(self, new: Corpus, state: State) -> Engine:
         engine = Engine(state, KERNELS[self._kernel])
         with threadpool_limits(1, "blas"):
-            engine.use(counts, keys=document_keys(new.counts))
+            engine.use(self._used_words(new)[0], keys=document_keys(new.counts))
             engine.begin(None)
             for _ in range(_STEPS):
                 engine.step()
@@ -130,14 +181,6 @@ class FoldIn:
                 f"{what} is not finite for the new documents. Give them, in `meta`, every column that the model "
                 f"reads; they lack values in: {', '.join(map(str, lacking.index[lacking])) or 'none'}."
             )
-
-
-def _used_words(counts: sp.csr_matrix, topic_word: np.ndarray) -> tuple[sp.csr_matrix, np.ndarray]:
-    """The words that occur, and one more that holds the rest of each topic: a sweep then ignores the vocabulary."""
-    used, columns = np.unique(counts.indices, return_inverse=True)
-    rest = np.maximum(1 - topic_word[:, used].sum(1, dtype=float), 0).astype(np.float32)
-    narrow = sp.csr_matrix((counts.data, columns, counts.indptr), (counts.shape[0], len(used) + 1))
-    return narrow, np.column_stack([topic_word[:, used], rest])
 
 
 def _same_but_for_documents(before: Site | None, after: Site, joined: Corpus) -> bool:

@@ -15,8 +15,8 @@ from .sites import Survey
 class Sampling:
     samples: Samples
     settings: Sampler
-    chain_topics: np.ndarray | None  # each chain's mean topic_word
-    acceptance: dict[str, np.ndarray]  # (chain, row), for each Metropolis-Hastings step
+    topic_word: str | None  # its name among the samples
+    acceptance: dict[str, np.ndarray]  # each row's proposals accepted and made, by Metropolis-Hastings step
     aligned: int  # the number of topics that could be renumbered
 
 
@@ -32,6 +32,7 @@ class Posterior:
     draw: Callable[[int, int, list[str]], dict[str, np.ndarray]]  # (number, seed, sites)
     scales: dict[str, np.ndarray] = field(default_factory=dict)  # rough spreads, in unconstrained space
     sampling: Sampling | None = None
+    doc_prior: np.ndarray | None = None  # where known: with it, new documents need no run of the model
 
 
 def commonest(draws: np.ndarray) -> np.ndarray:

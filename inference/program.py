@@ -14,7 +14,8 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.primitives import Messenger
 
-from .sites import INPUTS, Message, Model, Site, Survey, bare, support, unmasked, words_in
+from . import log_space
+from .sites import INPUTS, Message, Model, Site, Survey, bare, is_weighted, support, unmasked, words_in
 from .traced import Traced
 
 SHARES = "<shares>"
@@ -27,6 +28,7 @@ class Outputs(NamedTuple):
     values: dict[str, Any]  # of unknown sites, constrained, and of deterministic ones
     predictions: dict[str, Any]  # each response's mean, or its classes' probabilities
     unconstrained: dict[str, Any]  # from a constrained program: the inputs that the other kind would need
+    allowed: dict[str, Any]  # from a constrained program: whether those values lie in their supports
 
 
 class Program(Traced):
@@ -67,6 +69,13 @@ class Program(Traced):
         self.input_types = {**self.free, SHARES: shares}
         super().__init__(run, self.input_types)
         self.reads: Outputs = self.dependence()
+        self._readers: dict[tuple[str, ...], Any] = {}
+
+    def values_of(self, names: tuple[str, ...]) -> Any:
+        """A compiled function from the inputs to these sites' values."""
+        if names not in self._readers:
+            self._readers[names] = self.compile(lambda run, x: {name: run(x).values[name] for name in names})
+        return self._readers[names]
 
     def new_rows(self, name: str) -> tuple[slice, ...]:
         """Where a site's input lies within the site."""
@@ -102,7 +111,7 @@ def growing_axis(before: tuple[int, ...], after: tuple[int, ...]) -> int:
 class _Runner(Messenger):
     def __init__(self, program: Program, inputs: dict[str, Array]) -> None:
         super().__init__()
-        self.program, self.inputs, self.outputs = program, inputs, Outputs({}, {}, {}, {}, {}, {})
+        self.program, self.inputs, self.outputs = program, inputs, Outputs({}, {}, {}, {}, {}, {}, {})
         self._log_jacobians: dict[str, Array] = {}
 
     def __enter__(self) -> "_Runner":
@@ -130,6 +139,10 @@ class _Runner(Messenger):
         if name in self.program.counted:
             self.outputs.concentrations[name] = jnp.asarray(bare(distribution).concentration, float)
             return
+        plain = self.program.sampling and name in self._log_jacobians and not is_weighted(message)
+        if plain and (term := log_space.log_density(bare(distribution), self.inputs[name])) is not None:
+            self.outputs.terms[name] = term
+            return
         term = distribution.log_prob(message["value"])
         if self.program.sites[name].kind == "observed":
             if not isinstance(bare(distribution), dist.MaskedDistribution):
@@ -153,9 +166,13 @@ class _Runner(Messenger):
         value = _after_frozen(value, rows)
         if program.constrained and name not in program.counted and not program.sites[name].discrete:
             self.outputs.unconstrained[name] = biject_to(support(message)).inv(value)
+            if not (program.sites[name].countable or program.sites[name].cholesky):  # their checks trip on rounding
+                self.outputs.allowed[name] = support(message)(value)
         elif not program.takes_as_is(name):
             transform = biject_to(support(message))
             raw, value = value, transform(value)
+            if program.sampling and program.sites[name].countable:
+                value = jnp.exp(jnp.maximum(log_space.log_simplex(raw), -80))
             if message["type"] == "sample":
                 log_jacobian = transform.log_abs_det_jacobian(raw, value)
                 batch_rank = value.ndim - message["fn"].event_dim

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -24,6 +25,7 @@ class SVI:
     guide: a NumPyro guide or autoguide. With one, the fit is stock NumPyro SVI.
     learning_rate: Adam's, for stock SVI only.
     progress: show a progress bar; by default on a terminal or in a notebook.
+    validation: held-out documents to score as the fit goes, for `fit.validation`. They do not affect it.
     """
 
     max_steps: int | None = None
@@ -34,6 +36,7 @@ class SVI:
     guide: Any = None
     learning_rate: float = 0.03
     progress: bool | None = None
+    validation: Any = None
 
     def __post_init__(self) -> None:
         for name in ("max_steps", "batch_size"):
@@ -72,8 +75,7 @@ class Sampler:
             require_whole(name, getattr(self, name), least)
         if self.start not in ("fit", "apart"):
             raise ValueError(f"start must be 'fit' or 'apart', not {self.start!r}.")
-        if not (isinstance(self.target_accept, Real) and 0 < float(self.target_accept) < 1):
-            raise ValueError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
+        require_share("target_accept", self.target_accept)
         if not (isinstance(self.memory_mb, Real) and 0 < float(self.memory_mb) < math.inf):
             raise ValueError(f"memory_mb must be a number above 0, not {self.memory_mb!r}.")
 
@@ -134,6 +136,11 @@ def require_whole(name: str, value: Any, least: int, most: float = math.inf) -> 
         raise ValueError(f"{name} must be a whole number {allowed}, not {value!r}.")
 
 
-def progress_bar(wanted: bool | None, label: str, total: int | None = None) -> tqdm:
+def require_share(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
+
+
+def progress_bar(wanted: bool | None, label: str, total: int | None = None, over: Iterable[Any] | None = None) -> tqdm:
     shown = sys.stderr.isatty() or "ipykernel" in sys.modules if wanted is None else wanted
-    return tqdm(desc=label, total=total, unit=" steps", leave=False, disable=not shown)
+    return tqdm(over, desc=label, total=total, unit=" steps", leave=False, disable=not shown)

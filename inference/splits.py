@@ -1,9 +1,11 @@
 """Setting some of each document's tokens aside."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
-from .kernels.hashing import document_keys, uniform
+from .kernels.hashing import document_keys, new_key, uniform
 from .kernels.threads import compiled
 
 
@@ -12,11 +14,18 @@ def split_tokens(counts: sp.csr_matrix, share: float, seed: int) -> tuple[sp.csr
 
     A document's split depends on its own words and the seed alone, not on the documents beside it.
     """
-    aside, keys = (
-        counts.astype(np.int32, copy=True),
-        document_keys(counts) + np.random.default_rng(seed).integers(2**62),
-    )
-    _thin(counts.indptr.astype(np.int64), aside.data, keys, share)
+    return _split(counts, share, None, seed)
+
+
+def split_off(counts: sp.csr_matrix, numbers: np.ndarray, seed: int) -> tuple[sp.csr_matrix, sp.csr_matrix]:
+    """(kept, set aside), with exactly `numbers` of each document's tokens set aside, chosen at random."""
+    return _split(counts, 0.0, np.asarray(numbers, np.int64), seed)
+
+
+def _split(counts: sp.csr_matrix, share: float, numbers: np.ndarray | None, seed: int) -> tuple[Any, Any]:
+    aside = counts.astype(np.int32, copy=True)
+    keys = document_keys(counts) + new_key(np.random.default_rng(seed))
+    _thin(counts.indptr.astype(np.int64), aside.data, keys, share, numbers)
     kept = counts - aside
     kept.eliminate_zeros()
     aside.eliminate_zeros()
@@ -24,11 +33,15 @@ def split_tokens(counts: sp.csr_matrix, share: float, seed: int) -> tuple[sp.csr
 
 
 @compiled
-def _thin(indptr: np.ndarray, cell_counts: np.ndarray, keys: np.ndarray, share: float) -> None:
+def _thin(
+    indptr: np.ndarray, cell_counts: np.ndarray, keys: np.ndarray, share: float, numbers: np.ndarray | None
+) -> None:
     for doc in range(len(keys)):
-        token = 0
+        token, taken, length = 0, 0, cell_counts[indptr[doc] : indptr[doc + 1]].sum()
         for cell in range(indptr[doc], indptr[doc + 1]):
             count, cell_counts[cell] = cell_counts[cell], 0
             for _ in range(count):
-                cell_counts[cell] += uniform(keys[doc], token) < share
-                token += 1
+                chance = share if numbers is None else (numbers[doc] - taken) / (length - token)
+                chosen = uniform(keys[doc], token) < chance
+                cell_counts[cell] += chosen
+                token, taken = token + 1, taken + chosen

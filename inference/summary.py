@@ -1,6 +1,7 @@
 """Estimates and approximate draws from a fitted state."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from .engine import Engine
 from .enumeration import Enumerator
@@ -24,29 +25,40 @@ def settle(engine: Engine, seed: int) -> None:
     for enumerator in engine.enumerators:
         state.choices[enumerator.name] = enumerator.values[enumerator.probabilities.argmax(1)]
     if state.plan.collapses("doc_topic"):
-        _average_short_documents(engine, seed)
+        engine.counts["doc_topic"] = average_short_documents(
+            engine.matrix, engine.keys, *state.sides(), state.tilt, seed
+        )
+        state.counted[state.plan.direct["doc_topic"]].absorb(engine.counts["doc_topic"])
     if state.computed:
         state.refresh(engine.lengths)
     state.shares = state.to_shares(engine.counts["doc_topic"], engine.lengths)
 
 
-def _average_short_documents(engine: Engine, seed: int) -> None:
+def average_short_documents(
+    matrix: sp.csr_matrix, doc_keys: np.ndarray, docs: Side, words: Side, tilt: np.ndarray | None, seed: int
+) -> np.ndarray:
     """Expected counts commit a short document to one reading of its words. Sampling averages over the readings."""
-    state, lengths = engine.state, engine.lengths
-    docs, words = state.sides()
-    counts, shortest = docs.counts.copy(), 1
+    counts, shortest, lengths = docs.counts.copy(), 1, np.asarray(matrix.sum(1), np.float32).ravel()
     keys = np.random.default_rng(seed).integers(2**62, size=2)
     for longest, passes in _PASSES_BY_LENGTH.items():
         rows, shortest = np.flatnonzero((shortest < lengths) & (lengths <= longest)), longest
         if rows.size:
             short = Side(docs.counts[rows], docs.prior if len(docs.prior) == 1 else docs.prior[rows])
-            tilt = None if state.tilt is None else state.tilt[rows]
-            chain = Assignments(engine.matrix[rows], counts.shape[1], engine.keys[rows])
-            chain.resample(short, words, tilt, keys[0])
-            sampled = chain.resample(short, words, tilt, keys[1], passes)
+            chain = Assignments(matrix[rows], counts.shape[1], doc_keys[rows])
+            own_tilt = None if tilt is None else tilt[rows]
+            chain.resample(short, words, own_tilt, keys[0])
+            sampled = chain.resample(short, words, own_tilt, keys[1], passes)
             counts[rows] += (sampled - short.counts) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))
-    engine.counts["doc_topic"] = counts
-    state.counted[state.plan.direct["doc_topic"]].absorb(counts)
+    return counts
+
+
+def shared_doc_prior(state: State) -> np.ndarray | None:
+    """The concentration, if that is all that the model says of a document, and is the same for every one."""
+    name = state.plan.direct.get("doc_topic", "")
+    if not state.plan.collapses("doc_topic") or name in state.plan.messaged:
+        return None
+    concentration = state.counted[name].concentration
+    return concentration if len(concentration) == 1 < state.program.num_docs else None
 
 
 def mean_input(engine: Engine, side: str) -> np.ndarray:
@@ -64,7 +76,7 @@ def estimates(state: State) -> dict[str, np.ndarray]:
     names = state.plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED)
     values = state.values(also=state.counted)
     if names:
-        values |= state.program.compile(lambda run, x: {name: run(x).values[name] for name in names})(values)
+        values |= state.program.values_of(tuple(names))(values)
     return {name: np.asarray(values[name]) for name in state.program.free}
 
 
@@ -72,7 +84,7 @@ def draw(state: State, enumerators: list[Enumerator], number: int, seed: int, na
     """Independent draws from each site's own approximation. Parameters and tuned sites do not vary."""
     program, rng = state.program, np.random.default_rng(seed)
     needed = set().union(*(program.reads.values[name] for name in names))
-    constrain = program.compile(lambda run, x: {name: run(x).values[name] for name in names})
+    constrain = program.values_of(tuple(names))
     centre = state.values(also=needed & state.counted.keys())
     draws = {name: np.empty((number, *program.sites[name].shape), program.shapes.values[name].dtype) for name in names}
     for index in range(number):

@@ -1,6 +1,7 @@
 """The course of a variational fit, from reading the model to convergence."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,8 @@ from .sites import INPUTS, Model, survey
 from .splits import split_tokens
 from .state import State
 
+Watcher = Callable[[Posterior], None]
+
 _MAX_STEPS = 1000
 _SET_ASIDE = 0.1
 _TUNING_SLACK = 4  # times the tolerance: the stage that follows tuning will move the counts anyway
@@ -27,36 +30,40 @@ _GIBBS_STEPS, _SHORT = 40, 80  # the mean length in tokens up to which they pay
 _EARLY_SPREAD, _EARLY_STEPS = 0.25, 150
 
 
-def run_svi(model: Model, settings: SVI, seed: int) -> Posterior:
+def run_svi(model: Model, settings: SVI, seed: int, watch: Watcher | None = None) -> Posterior:
+    """The fast engine shows `watch` the fit so far, at steps 1, 2, 4, 8 and so on."""
     found = survey(model)
     if reason := "a guide was given" if settings.guide is not None else found.obstacle:
         plan = stock_plan(found, reason)
     else:
         program, plan = read(model, found)
     if plan.fast:
-        posterior = run_engine(model, program, plan, settings, seed)
+        posterior = run_engine(model, program, plan, settings, seed, watch)
     else:
         if settings.guide is None:
-            warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=3)
+            warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=4)
         posterior = stock.run(model, found, plan, settings, seed)
     if not posterior.converged:
         warnings.warn(
             f"The fit had not converged after {len(posterior.history)} steps. Raise the limit with "
             "method=tz.SVI(max_steps=...), and look at fit.history.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return posterior
 
 
-def run_engine(model: Model, program: Program, plan: Plan, settings: SVI, seed: int) -> Posterior:
+def run_engine(
+    model: Model, program: Program, plan: Plan, settings: SVI, seed: int, watch: Watcher | None = None
+) -> Posterior:
     # BLAS threads that spin between calls take the cores from the kernel.
     with threadpool_limits(1, "blas"):
-        return _Course(model, State(program, plan, np.random.default_rng(seed)), settings, seed).run()
+        return _Course(model, State(program, plan, np.random.default_rng(seed)), settings, seed, watch).run()
 
 
 class _Course:
-    def __init__(self, model: Model, state: State, settings: SVI, seed: int) -> None:
+    def __init__(self, model: Model, state: State, settings: SVI, seed: int, watch: Watcher | None) -> None:
+        self.watch = watch
         self.counts, self.state, self.settings, self.seed = model.corpus.counts, state, settings, seed
         self.engine = Engine(state, KERNELS[settings.chosen_kernel])
         self.max_steps = settings.max_steps or _MAX_STEPS
@@ -80,12 +87,22 @@ class _Course:
             converged = self._converge(self.settings.tolerance, self.max_steps) and tuned
             self._finish_by_sampling()
         summary.settle(engine, self.seed)
-        doc_topic, topic_word = (summary.mean_input(engine, side) for side in INPUTS)
-        draw = partial(summary.draw, state, engine.enumerators)
-        history, estimates = np.array(self.history), summary.estimates(state)
-        scales = state.fitted.widths() if state.fitted else {}
-        survey, plan = state.program.survey, state.plan
-        return Posterior(survey, plan, estimates, doc_topic, topic_word, history, converged, draw, scales)
+        return self._posterior(converged)
+
+    def _posterior(self, converged: bool) -> Posterior:
+        state, engine = self.state, self.engine
+        return Posterior(
+            state.program.survey,
+            state.plan,
+            summary.estimates(state),
+            summary.mean_input(engine, "doc_topic"),
+            summary.mean_input(engine, "topic_word"),
+            np.array(self.history),
+            converged,
+            partial(summary.draw, state, engine.enumerators),
+            state.fitted.widths() if state.fitted else {},
+            doc_prior=summary.shared_doc_prior(state),
+        )
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
         rng, num_topics = np.random.default_rng(self.seed), self.state.program.survey.num_topics
@@ -132,4 +149,6 @@ class _Course:
         self.history.append(self.engine.step(batch))
         self.bar.set_postfix_str(f"log-likelihood per token {self.history[-1]:.4f}", refresh=False)
         self.bar.update()
+        if self.watch and len(self.history).bit_count() == 1:
+            self.watch(self._posterior(False))
         return self.history[-1]

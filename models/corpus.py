@@ -25,6 +25,7 @@ class Corpus:
     has_ids: bool = False  # False: the ids are the row numbers that the documents first had
     preprocessing: text.Preprocessing | None = None
     pruned: tuple[sp.csr_matrix, list[str]] | None = None  # another corpus's vocabulary may have these words
+    thresholds: tuple[int | None, float | None] = (None, None)  # the min_df and max_df that pruned them
     observed: bool = True
     num_new: int = 0  # rows at the end from which no level, knot or scale is learned
     _memo: dict[Any, Any] | None = field(default=None, init=False)
@@ -78,7 +79,8 @@ class Corpus:
         counts, vocab = preprocessing.count(texts)
         keep = text.words_to_keep(counts, min_df, max_df)
         corpus = cls.from_counts(counts[:, keep], vocab[keep], **extras)
-        return replace(corpus, preprocessing=preprocessing, pruned=(counts[:, ~keep], list(vocab[~keep])))
+        pruned = counts[:, ~keep], list(vocab[~keep])
+        return replace(corpus, preprocessing=preprocessing, pruned=pruned, thresholds=(min_df, max_df))
 
     @property
     def num_docs(self) -> int:

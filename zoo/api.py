@@ -10,24 +10,34 @@ from topiczoo.models.likelihood import observe_words
 from topiczoo.models.response import observe_response
 
 from .diagnostics import Diagnosis
+from .evaluation import splits
+from .evaluation.checks import Checks
+from .evaluation.compare import compare
+from .evaluation.comparison import Comparison
+from .evaluation.external import External, given_topics
+from .evaluation.scoring import Score
 from .fitting import fit
 from .readers import read
 from .result import Fit
-from .scoring import Score
 from .simulation import simulate
 
 __all__ = [
     "MCMC",
     "NUTS",
     "SVI",
+    "Checks",
+    "Comparison",
     "ConvergenceWarning",
     "Corpus",
     "Diagnosis",
+    "External",
     "Fit",
     "Score",
+    "compare",
     "datasets",
     "factors",
     "fit",
+    "given_topics",
     "graphs",
     "models",
     "observe_response",
@@ -35,4 +45,5 @@ __all__ = [
     "priors",
     "read",
     "simulate",
+    "splits",
 ]

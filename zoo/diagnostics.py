@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from textwrap import fill
 
 import numpy as np
@@ -9,14 +10,18 @@ import pandas as pd
 
 from topiczoo.inference.plan import Rule
 from topiczoo.inference.posterior import Posterior, Sampling
-from topiczoo.inference.sampling.run import SIZES, TOP_WORDS
-from topiczoo.inference.sampling.symmetry import Symmetry
+from topiczoo.inference.sampling.record import Samples
+from topiczoo.inference.sampling.run import SIZES
+from topiczoo.inference.sampling.symmetry import any_order
+
+from .evaluation.quality import leading_words
 
 MOST_R_HAT, LEAST_ESS = 1.05, 100
 _ELEMENTS = 250  # of each site: R-hat and ESS take a millisecond each
 _LEAST_DRAWS = 8
 _STABLE = 0.25  # total variation between two versions of a topic
 _LEAST_ACCEPTANCE = 0.02
+_LONGER = "Run longer: raise `draws` or `thin`, or call fit.resume."
 QUESTIONS = {
     "fit": "The chains started from one SVI fit, so they show the uncertainty around its mode, not if others exist.",
     "apart": "The chains started apart, each from an SVI fit of its own, so they also show whether modes agree.",
@@ -38,6 +43,8 @@ class Diagnosis:
 
     def __repr__(self) -> str:
         verdict = "No problem found." if self.ok else "Do not rely on this fit yet."
+        if self.ok and len(self.topics) and not self.topics["stable"].all():
+            verdict = "The fit converged, but rely only on its stable topics."
         lines = (fill(line, 110, initial_indent="- ", subsequent_indent="  ") for line in self.problems + self.findings)
         return "\n".join([verdict, *lines])
 
@@ -59,30 +66,57 @@ def mixing(draws: np.ndarray) -> pd.DataFrame:
 
 
 def diagnose_sampling(posterior: Posterior, sampling: Sampling) -> Diagnosis:
-    samples, rows, by_topic = sampling.samples, {}, []
+    samples, rows, topics = sampling.samples, {}, pd.DataFrame()
     chains, draws = samples.stats["log_likelihood"].shape
-    for name, values in {**samples.draws, "log_likelihood": samples.stats["log_likelihood"]}.items():
-        flat = values.reshape(chains, draws, -1)
-        chosen = np.random.default_rng(0).permutation(flat.shape[2])[:_ELEMENTS]
-        if name in (SIZES, TOP_WORDS):  # every topic is checked, by as many of its words as there is time for
-            by_row = np.arange(flat.shape[2]).reshape(values.shape[2], -1)
-            chosen = by_row[:, : max(_ELEMENTS // len(by_row), 1)].ravel()
-        table = mixing(flat[..., chosen])
-        if table["r_hat"].notna().any():
-            rows[name] = {**table.min(), "r_hat": table["r_hat"].max(), "checked": len(chosen), "of": flat.shape[2]}
-        if name in (SIZES, TOP_WORDS):
-            by_topic.append(table["r_hat"].to_numpy().reshape(values.shape[2], -1))
-    sites = pd.DataFrame.from_dict(rows, "index", columns=["r_hat", "ess_bulk", "ess_tail", "checked", "of"])
-    topics = _stability(sampling.chain_topics[0], sampling.chain_topics[1:]) if by_topic else pd.DataFrame()  # type: ignore[index]
-    if by_topic:
-        topics["r_hat"] = pd.DataFrame(np.hstack(by_topic)).max(axis=1)
-        topics["stable"] &= ~(topics["r_hat"] > MOST_R_HAT)
+    for name, means in samples.means.items():
+        size = means[0].size
+        table = _site_mixing(samples, name, chosen := np.random.default_rng(0).permutation(size)[:_ELEMENTS])
+        rows[name] = {**table.min(), "r_hat": table["r_hat"].max(), "checked": len(chosen), "of": size}
+    rows["log_likelihood"] = {**mixing(samples.stats["log_likelihood"][..., None]).iloc[0], "checked": 1, "of": 1}
+    sites = pd.DataFrame(rows).T.dropna(subset="r_hat").astype({"checked": int, "of": int}).rename_axis("site")
+    if sampling.topic_word:
+        versions, topics = samples.means[sampling.topic_word], _topic_table(samples, sampling.topic_word)
+        if sampling.topic_word in sites.index:
+            sites.loc[sampling.topic_word, "r_hat"] = np.nanmax([*topics["r_hat"], sites["r_hat"][sampling.topic_word]])
     problems: list[str] = []
     findings = [QUESTIONS[sampling.settings.start]] * (chains > 1) or ["There is one chain: R-hat compares its halves."]
-    for check in (_mixed(sites, draws), _topics_agree(topics, sampling), _moved(sampling)):
-        for passed, sentence in check:
-            (findings if passed else problems).append(sentence)
-    return Diagnosis(problems, findings + caveats(posterior), sites.rename_axis("site"), topics)
+    checks = [_mixed(sites, draws), _moved(sampling)]
+    if sampling.topic_word and chains > 1 and draws >= _LEAST_DRAWS:
+        checks.insert(0, _topics_agree(topics, versions))
+    for passed, sentence in chain(*checks):
+        (findings if passed else problems).append(sentence)
+    if broken := [name for name, means in samples.means.items() if not np.isfinite(means).all()]:
+        problems.append(f"Some draws of {', '.join(broken)} are not finite. Look for a log or division at zero.")
+    if samples.thinned:
+        checked = "their R-hat compares whole chains, and they have no ESS" if chains > 1 else "they are not checked"
+        findings.append(f"Not all draws of {', '.join(samples.thinned)} fit in memory: {checked}.")
+    return Diagnosis(problems, findings + caveats(posterior), sites, topics)
+
+
+def _site_mixing(samples: Samples, name: str, elements: np.ndarray) -> pd.DataFrame:
+    """Where draws were thinned, R-hat is the classical one, from the running moments."""
+    if name in samples.draws:
+        return mixing(samples.draws[name].reshape(*samples.draws[name].shape[:2], -1)[..., elements])
+    means = samples.means[name].reshape(len(samples.means[name]), -1)[:, elements]
+    between, total = means.var(0), samples.sds[name].ravel()[elements] ** 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = between * len(means) / (len(means) - 1) / np.maximum(total - between, 1e-6 * total)
+    return pd.DataFrame(
+        {"r_hat": np.where(total > 0, np.sqrt(1 + ratio), np.nan), "ess_bulk": np.nan, "ess_tail": np.nan}
+    )
+
+
+def _topic_table(samples: Samples, name: str) -> pd.DataFrame:
+    """Every topic is checked by its size, and by as many of its leading words as there is time for."""
+    versions = samples.means[name]
+    num_topics, num_words = versions.shape[1:]
+    leading = leading_words(versions.mean(0), int(np.clip(_ELEMENTS // num_topics, 1, 10)))
+    by_word = _site_mixing(samples, name, (leading + num_words * np.arange(num_topics)[:, None]).ravel())["r_hat"]
+    r_hats = pd.DataFrame(by_word.to_numpy().reshape(leading.shape))
+    if samples.means[SIZES].shape[1:] == (num_topics,):
+        r_hats[SIZES] = _site_mixing(samples, SIZES, np.arange(num_topics))["r_hat"]
+    topics = _stability(versions[0], versions[1:]).assign(r_hat=r_hats.max(axis=1))
+    return topics.assign(stable=topics["stable"] & ~(topics["r_hat"] > MOST_R_HAT))
 
 
 def diagnose_svi(posterior: Posterior, others: list[Posterior]) -> Diagnosis:
@@ -93,9 +127,9 @@ def diagnose_svi(posterior: Posterior, others: list[Posterior]) -> Diagnosis:
     else:
         problems.append(f"SVI was still improving after {steps} steps. Raise the limit with tz.SVI(max_steps=...).")
     if others and posterior.topic_word is not None:
-        own, free = posterior.topic_word, Symmetry([np.arange(len(posterior.topic_word))], {})
+        own = posterior.topic_word
         versions = [each.topic_word for each in others if each.topic_word is not None]
-        topics = _stability(own, [each[free.match(each, np.sqrt(own))] for each in versions])
+        topics = _stability(own, _matched(versions, own))
         if topics["stable"].all():
             findings.append(f"All {len(own)} topics came back under {len(others)} other seed(s).")
         else:
@@ -134,38 +168,42 @@ Checks = Iterable[tuple[bool, str]]
 
 def _mixed(sites: pd.DataFrame, draws: int) -> Checks:
     if draws < _LEAST_DRAWS:
-        yield False, f"{draws} draw(s) in a chain are too few to judge. Go on with fit.resume(500)."
-    if sites.empty:
+        yield False, f"{draws} draw(s) in a chain are too few to judge. {_LONGER}"
         return
-    r_hat, ess = sites["r_hat"], sites[["ess_bulk", "ess_tail"]].min(axis=1)
-    worst, least = f"{r_hat.max():.3f} ({r_hat.idxmax()})", f"{ess.min():.0f} ({ess.idxmin()})"
-    if r_hat.max() <= MOST_R_HAT:
-        yield True, f"The chains agree: R-hat is at most {worst}."
-    else:
-        names = _listing(r_hat.index[r_hat > MOST_R_HAT])
-        yield False, f"R-hat is above {MOST_R_HAT} for {names}, and reaches {worst}. Go on with fit.resume({draws})."
-    if ess.min() >= LEAST_ESS:
-        yield True, f"The effective sample size (ESS) is at least {least}."
-    else:
-        thin = int(np.ceil(LEAST_ESS / ess.min()))
-        yield False, f"The effective sample size (ESS) falls to {least}. Run at least {thin} times as long, with thin=."
-
-
-def _topics_agree(topics: pd.DataFrame, sampling: Sampling) -> Checks:
-    if topics.empty or sampling.settings.chains < 2:
-        return
-    if len(different := topics.index[topics["distance"] > _STABLE]):
+    r_hat, ess = sites["r_hat"], sites[["ess_bulk", "ess_tail"]].min(axis=1).dropna()
+    if r_hat.max() > MOST_R_HAT:
+        names, worst = _listing(r_hat.index[r_hat > MOST_R_HAT]), f"{r_hat.max():.3f} ({r_hat.idxmax()})"
+        yield False, f"R-hat is above {MOST_R_HAT} for {names}, and reaches {worst}. {_LONGER}"
+    elif len(r_hat):
+        yield True, f"R-hat is at most {r_hat.max():.3f}."
+    if ess.min() < LEAST_ESS:
+        least, times = f"{ess.min():.0f} ({ess.idxmin()})", np.ceil(LEAST_ESS / ess.min())
         yield (
             False,
-            (
-                f"The chains found different versions of topic(s) {_listing(different)}, and the means blur them. More "
-                "draws will not mend that: rely on the other topics, try fewer, or explore one mode with start='fit'."
-            ),
+            f"The effective sample size (ESS) falls to {least}. That needs a run at least {times:.0f} times as long.",
         )
+    elif len(ess):
+        yield True, f"The effective sample size (ESS) is at least {ess.min():.0f}."
+
+
+def _topics_agree(topics: pd.DataFrame, versions: np.ndarray) -> Checks:
+    different = topics.index[topics["distance"] > _STABLE]
+    if len(different) and _stability(versions[0], _matched(versions[1:], versions[0]))["stable"].all():
+        problem = (
+            f"The chains give the same topics different numbers ({_listing(different)}), and the means blend them."
+        )
+        yield False, f"{problem} This model's sites could not be renumbered safely: use one chain."
+    elif len(different):
+        problem = f"The chains found different versions of topic(s) {_listing(different)}, and the means blur them."
+        yield False, f"{problem} Rely on the other topics, or try fewer: a longer run seldom brings modes together."
     if len(drifting := topics.index[~topics["stable"]].difference(different)):
         yield False, f"Topic(s) {_listing(drifting)} have the same words in all chains, but their weights still drift."
     if topics["stable"].all():
         yield True, f"All {len(topics)} topics are stable across the chains."
+
+
+def _matched(versions: Iterable[np.ndarray], reference: np.ndarray) -> list[np.ndarray]:
+    return [each[any_order(len(each)).match(each, np.sqrt(reference))] for each in versions]
 
 
 def _moved(sampling: Sampling) -> Checks:
@@ -181,12 +219,12 @@ def _moved(sampling: Sampling) -> Checks:
             )
         else:
             yield True, f"NUTS never diverged, and its acceptance rate was {stats['acceptance_rate'].mean():.2f}."
-    for name, rates in sampling.acceptance.items():
-        sentence = f"Metropolis-Hastings accepted {rates.mean():.0%} of its proposals for {name}"
-        if stuck := (rates.mean(0) < _LEAST_ACCEPTANCE).sum():
+    for name, (taken, made) in sampling.acceptance.items():
+        sentence = f"Metropolis-Hastings accepted {taken.sum() / max(made.sum(), 1):.0%} of its proposals for {name}"
+        if stuck := (taken + 1 < _LEAST_ACCEPTANCE * made).sum():
             yield (
                 False,
-                f"{sentence}, but {stuck} row(s) hardly moved. Weaken the term that reads them, or raise sweeps=.",
+                f"{sentence}, but {stuck} row(s) hardly moved. Weaken the term that reads them, or raise `sweeps`.",
             )
         else:
             yield True, f"{sentence}."

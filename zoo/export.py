@@ -58,9 +58,11 @@ def history_name(posterior: Posterior) -> str:
 
 
 def tree(groups: dict[str, xr.Dataset]) -> xr.DataTree:
-    return xr.DataTree.from_dict(
-        {name: each.assign_attrs(inference_library="topiczoo") for name, each in groups.items()}
-    )
+    def legal(group: xr.Dataset) -> xr.Dataset:  # in a tree, a slash separates groups
+        names = {name: str(name).replace("/", "_") for name in group.variables if "/" in str(name)}
+        return group.rename(names).assign_attrs(inference_library="topiczoo")
+
+    return xr.DataTree.from_dict({name: legal(group) for name, group in groups.items()})
 
 
 def _stats(stats: dict[str, np.ndarray]) -> xr.Dataset:

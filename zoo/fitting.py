@@ -1,16 +1,14 @@
 """The front door."""
 
 import inspect
-import time
 from collections.abc import Callable
 from typing import Any
 
 from topiczoo.inference.settings import SVI, Sampler, method_settings, require_whole
 from topiczoo.inference.sites import Model
-from topiczoo.inference.svi import run_svi
 from topiczoo.models.corpus import Corpus
 
-from .result import Fit, sampled_fit, warn_of_empty_documents
+from .result import Fit, sampled_fit, variational_fit, warn_of_empty_documents
 from .summaries import model_name
 
 MAX_TOPICS = 10_000
@@ -20,15 +18,11 @@ def fit(
     model: Callable[..., Any], corpus: Corpus, *, method: SVI | Sampler | str = "svi", seed: int = 0, **options: Any
 ) -> Fit:
     """Fit a model function to a corpus. Other keywords, such as `num_topics`, go to the model."""
-    started = time.perf_counter()
     bound, settings, seed = bind(model, corpus, seed, options), method_settings(method), int(seed)
     # Without words, a sampler gives the prior.
     if not corpus.observed or (isinstance(settings, SVI) and not corpus.counts.nnz):
         raise ValueError("The corpus has no words to fit: its counts are all zero, or hidden by without_observations.")
-    if isinstance(settings, SVI):
-        result = Fit(bound, run_svi(bound, settings, seed), settings, seed, time.perf_counter() - started)
-    else:
-        result = sampled_fit(bound, settings, seed)
+    result = variational_fit(bound, settings, seed) if isinstance(settings, SVI) else sampled_fit(bound, settings, seed)
     warn_of_empty_documents(corpus)
     return result
 

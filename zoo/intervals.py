@@ -57,13 +57,29 @@ def flat_labels(name: str, table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis([f"{name}[{label}]" for label in labels])
 
 
-def warn_if_unreliable(table: pd.DataFrame, draws: int) -> None:
+def warn_if_unreliable(table: pd.DataFrame, draws: int, after_svi: bool) -> None:
     doubtful = (table["r_hat"] > MOST_R_HAT) | (table[["ess_bulk", "ess_tail"]].min(axis=1) < LEAST_ESS)
     if draws < LEAST_ESS:
-        problem = f"These intervals rest on only {draws} draws. Raise draws= or, for a large site, memory_mb="
+        problem = f"These intervals rest on only {draws} draws; a large site needs more `memory_mb` to keep more."
     elif doubtful.any():
         problem = f"{doubtful.sum()} of {len(table)} intervals have R-hat above {MOST_R_HAT} or ESS below {LEAST_ESS}, "
-        problem += "and are probably too narrow. Run longer"
+        problem += "and are probably too narrow."
     else:
         return
-    warnings.warn(f"{problem}, as in method=tz.MCMC(draws=1000, thin=5).", ConvergenceWarning, stacklevel=3)
+    remedy = "fit.sample(tz.MCMC(...)).intervals()" if after_svi else "fit.resume(draws), or a larger `thin`"
+    warnings.warn(f"{problem} For a longer run, use {remedy}.", ConvergenceWarning, stacklevel=3)
+
+
+def warn_if_apart(tables: dict[str, pd.DataFrame], estimates: dict[str, np.ndarray]) -> None:
+    apart = [
+        name
+        for name, table in tables.items()
+        if name in estimates and (np.abs(estimates[name].ravel() - table["mean"]) > 1.5 * table["sd"]).mean() > 0.05
+    ]
+    if apart:
+        warnings.warn(
+            f"SVI's estimates of {', '.join(apart)} differ from MCMC's means. Report these intervals with their own "
+            "means, and with the topics of fit.sample(), not with fit.estimates.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

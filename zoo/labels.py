@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from topiczoo.inference.sampling.run import SIZES, TOP_WORDS
+from topiczoo.inference.sampling.run import SIZES
 from topiczoo.inference.sites import INPUT_DIMS, Survey
 from topiczoo.models.corpus import Corpus
 
 # What a sampler records beside the sites. An input is in brackets where another site has its name.
-RECORDED_DIMS: dict[str, tuple[str, ...]] = {SIZES: ("topic",), TOP_WORDS: ("topic", "word_rank"), **INPUT_DIMS}
+RECORDED_DIMS: dict[str, tuple[str, ...]] = {SIZES: ("topic",), **INPUT_DIMS}
 
 
 def labelled_input(side: str, values: np.ndarray, corpus: Corpus) -> xr.DataArray:

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from topiczoo.inference.fold_in import FoldIn
 from topiczoo.inference.posterior import Posterior, Sampling
 from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.run import Run
-from topiczoo.inference.settings import MCMC, SVI, Sampler, method_settings, require_whole
+from topiczoo.inference.settings import MCMC, SVI, Sampler, method_settings, require_share, require_whole
 from topiczoo.inference.sites import Model
 from topiczoo.inference.splits import split_tokens
 from topiczoo.inference.svi import run_svi
@@ -26,8 +26,11 @@ from topiczoo.models.new_documents import in_vocabulary
 
 from . import export, intervals
 from .diagnostics import Diagnosis, diagnose_sampling, diagnose_svi
+from .evaluation import quality
+from .evaluation.checks import Checks, Statistic, check
+from .evaluation.scoring import ESTIMATORS, Score, score_fold
+from .evaluation.splits import Fold
 from .labels import RECORDED_DIMS, labelled_input, labelled_sites
-from .scoring import Score, log_likelihoods
 from .summaries import summarise
 
 NewDocuments = Corpus | Iterable[str]
@@ -44,6 +47,7 @@ class Fit:
         self._model, self._posterior, self._engine, self._seed = model, posterior, engine, seed
         self._fold_in = FoldIn(model, posterior, (engine if isinstance(engine, SVI) else SVI()).chosen_kernel)
         self.corpus, self.seconds, self.plan = model.corpus, seconds, posterior.plan
+        self.validation = pd.Series(name="perplexity", dtype=float).rename_axis("step")  # see tz.SVI(validation=)
 
     @property
     def converged(self) -> bool:
@@ -70,11 +74,17 @@ class Fit:
         """Per token, at each step: the log-likelihood, averaged over any chains, or stock SVI's ELBO."""
         return pd.Series(self._posterior.history, name=export.history_name(self._posterior)).rename_axis("step")
 
+    @property
+    def responses(self) -> list[str]:
+        """The observed sites that have a value for each document."""
+        sites = self._posterior.survey.sites
+        return [name for name, site in sites.items() if site.kind == "observed" and site.shape == (len(self.corpus),)]
+
     def top_words(self, number: int = 10) -> pd.DataFrame:
         """Each topic's likeliest words: a row for each topic, a column for each rank."""
         if number < 1:
             raise ValueError(f"The number of words must be 1 or more, not {number}.")
-        order = np.argsort(-self.topic_word.to_numpy(), axis=1, kind="stable")[:, :number]
+        order = quality.leading_words(self.topic_word.to_numpy(), number)
         return pd.DataFrame(np.array(self.corpus.vocab, object)[order]).rename_axis(index="topic", columns="rank")
 
     def draws(self, number: int = 100, sites: Sites = None, seed: int = 0) -> xr.Dataset:
@@ -91,22 +101,28 @@ class Fit:
             each.attrs["approximate"] = export.APPROXIMATE
         return draws
 
-    def intervals(self, site: str | None = None, prob: float = 0.9) -> pd.DataFrame:
-        """Credible intervals for one site, indexed by its axes, or for all small ones. They always come from MCMC.
+    def intervals(self, sites: Sites = None, prob: float = 0.9) -> pd.DataFrame:
+        """Credible intervals for a site, indexed by its axes, or for several (default: all small ones).
 
-        After SVI, the first call makes a short run from the fit.
+        They always come from MCMC. After SVI, the first call makes a short run from the fit.
         """
-        if not 0 < prob < 1:
-            raise ValueError(f"prob must lie between 0 and 1, such as 0.9, not {prob}.")
-        posterior, sampling = self._sampled(site)
-        names = intervals.small_sites(posterior, sampling) if site is None else [site]
+        require_share("prob", prob)
+        posterior, sampling = self._sampled(sites)
+        names = _site_names(sites, None) or intervals.small_sites(posterior, sampling)
         tables = {name: intervals.site_intervals(posterior, sampling, self.corpus, name, prob) for name in names}
         if not tables:
             raise ValueError(
                 f"The model has no small continuous site. Name one of: {', '.join(sampling.samples.means)}."
             )
-        table = tables[site] if site else pd.concat([intervals.flat_labels(*pair) for pair in tables.items()])
-        intervals.warn_if_unreliable(table, tables[names[0]].attrs["draws"])
+        if isinstance(sites, str):
+            table = tables[sites]
+        else:
+            table = pd.concat([intervals.flat_labels(*pair) for pair in tables.items()])
+        intervals.warn_if_unreliable(
+            table, min(each.attrs["draws"] for each in tables.values()), posterior is not self._posterior
+        )
+        if posterior is not self._posterior:
+            intervals.warn_if_apart(tables, self._posterior.estimates)
         return table
 
     def diagnose(self, seeds: int = 2) -> Diagnosis:
@@ -166,8 +182,7 @@ class Fit:
         "mean" is the expected value; for two classes, the probability of the second; for more, the likeliest
         class. Classes also get "label" and a column "p(class)" each.
         """
-        sites = self._posterior.survey.sites
-        known = [name for name, site in sites.items() if site.kind == "observed" and site.shape == (len(self.corpus),)]
+        sites, known = self._posterior.survey.sites, self.responses
         if response is None and len(known) != 1:
             choice = f"Choose one with response=: {', '.join(known)}." if known else "Fit one such as tz.models.slda."
             raise ValueError(
@@ -180,18 +195,55 @@ class Fit:
         warn_of_empty_documents(corpus)
         return _prediction_table(predictions, sites[name].levels).set_axis(corpus.ids.rename("doc"))
 
-    def score(self, new: NewDocuments, share: float = 0.5, seed: int = 0) -> Score:
-        """Held-out likelihood: about `share` of each document's tokens are scored, given the others."""
-        if not 0 < share < 1:
-            raise ValueError(f"share must lie between 0 and 1, not {share}.")
-        corpus, unknown = in_vocabulary(new, self.corpus)
-        seen, scored = split_tokens(corpus.counts, share, seed)
-        if not scored.nnz:
-            raise ValueError(f"There is nothing to score: {corpus.counts.sum()} tokens are known, and {unknown} not.")
-        doc_topic = self._fold_in.doc_topic(replace(corpus, counts=seen))
-        columns = log_likelihoods(doc_topic, self.topic_word.to_numpy(), scored), np.asarray(scored.sum(1)).ravel()
-        log_likelihood, tokens = (pd.Series(column, corpus.ids.rename("doc")) for column in columns)
-        return Score(log_likelihood, tokens, unknown)
+    def score(
+        self, new: NewDocuments | Fold, share: float = 0.5, seed: int = 0, estimator: str = "completion"
+    ) -> Score:
+        """Held-out likelihood. By completion, about `share` of each document's tokens are scored, given the others.
+
+        The estimator "marginal" scores whole documents. A `Fold` of a split brings its own choice of tokens.
+        """
+        require_share("share", share)
+        if estimator not in ESTIMATORS:
+            raise not_found("estimator", estimator, ESTIMATORS)
+        if isinstance(new, Fold):
+            fold = new
+            if fold.train.vocab != self.corpus.vocab or not fold.train.ids.equals(self.corpus.ids):
+                raise ValueError("This fit is not of that fold's training part. Fit the model to fold.train.")
+        else:
+            test, unknown = in_vocabulary(new, self.corpus)
+            fold = Fold(self.corpus, test, *split_tokens(test.counts, share, seed), unknown)
+            if not (fold.scored if estimator == "completion" else test.counts).nnz:
+                raise ValueError(f"There is nothing to score: {test.counts.sum()} tokens are known, and {unknown} not.")
+        return score_fold(self._fold_in, fold, estimator, seed)
+
+    def coherence(self, measure: str = "npmi", top: int = 10, reference: NewDocuments | None = None) -> pd.Series:
+        """How often each topic's `top` words share a document of `reference`, by default the training corpus."""
+        if measure not in quality.MEASURES:
+            raise not_found("coherence measure", measure, quality.MEASURES)
+        leading, counts = self._leading(top, reference)
+        return pd.Series(quality.coherence(leading, counts, measure), name=measure).rename_axis("topic")
+
+    def topic_quality(self, top: int = 10, reference: NewDocuments | None = None) -> pd.DataFrame:
+        """Each topic's size, coherence, exclusivity and diversity, and whether it is junk or a duplicate."""
+        sizes = self.corpus.weights @ self.doc_topic.to_numpy()
+        return quality.quality_table(self.topic_word.to_numpy(), sizes, self._leading(top, reference)[1], top)
+
+    def check(
+        self,
+        statistics: Mapping[str, Statistic] | None = None,
+        groups: str | None = None,
+        draws: int = 100,
+        seed: int = 0,
+    ) -> Checks:
+        """Compare the corpus with `draws` replicates that the fit makes. `groups` is a column of the metadata.
+
+        Each of your own `statistics` takes a Corpus, and returns a number or several.
+        """
+        require_whole("draws", draws, 10)
+        require_whole("seed", seed, 0)
+        if not (isinstance(own := statistics or {}, Mapping) and all(map(callable, own.values()))):
+            raise TypeError("statistics must be a dict of functions of a Corpus, as in {'longest': longest_run}.")
+        return check(self._model, self._posterior, own, groups, draws, seed)
 
     def summary(self, topics: int | None = None, words: int = 8) -> str:
         """The fit in words: the first `topics` topics, or by default all, with their coefficients."""
@@ -199,6 +251,14 @@ class Fit:
 
     def __repr__(self) -> str:
         return self.summary(_TOPICS_IN_REPR)
+
+    def _leading(self, top: int, reference: NewDocuments | None) -> tuple[np.ndarray, Any]:
+        require_whole("top", top, 2)
+        counts = (self.corpus if reference is None else in_vocabulary(reference, self.corpus)[0]).counts
+        quality.warn_of_absent_words(
+            leading := quality.leading_words(self.topic_word.to_numpy(), top), counts, self.corpus.vocab
+        )
+        return leading, counts
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
@@ -212,7 +272,7 @@ class Fit:
 
     def _sampled(self, sites: Sites) -> tuple[Posterior, Sampling]:
         """This fit's draws or its short run's, which must have these sites. A misspelt one is refused at once."""
-        _site_names(sites, [*self._posterior.survey.sites, *RECORDED_DIMS])
+        _site_names(sites, {**self._posterior.survey.sites, **RECORDED_DIMS})
         posterior = self._posterior if self._posterior.sampling else self._short_run
         assert posterior.sampling
         _site_names(sites, posterior.sampling.samples.means)
@@ -222,6 +282,22 @@ class Fit:
         if (values := getattr(self._posterior, side)) is None:
             raise ValueError(f"The model neither calls observe_words nor has a site named {side!r}.")
         return labelled_input(side, values, self.corpus)
+
+
+def variational_fit(model: Model, settings: SVI, seed: int) -> Fit:
+    started, perplexities = time.perf_counter(), {}
+
+    def watch(posterior: Posterior) -> None:
+        perplexities[len(posterior.history)] = (
+            Fit(model, posterior, settings, seed, 0).score(settings.validation).perplexity
+        )
+
+    posterior = run_svi(model, settings, seed, None if settings.validation is None else watch)
+    if settings.validation is not None:
+        watch(posterior)
+    fit = Fit(model, posterior, settings, seed, time.perf_counter() - started)
+    fit.validation = pd.Series(perplexities, name="perplexity", dtype=float).rename_axis("step")
+    return fit
 
 
 def sampled_fit(model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None) -> Fit:
@@ -250,6 +326,10 @@ def warn_of_empty_documents(corpus: Corpus) -> None:
 
 
 def _site_names(sites: Sites, known: Collection[str] | None) -> list[str] | None:
+    if not isinstance(sites, Iterable | None):
+        raise TypeError(
+            f"Expected the name of a site, or a list of names, not {sites!r}. Pass other settings by keyword."
+        )
     names = None if sites is None else [sites] if isinstance(sites, str) else list(sites)
     for name in names or []:
         if known is not None and name not in known:

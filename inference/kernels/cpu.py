@@ -32,10 +32,13 @@ class WordTables:
     def __init__(self, num_words: int, num_topics: int) -> None:
         self.num_words, self.num_topics = num_words, num_topics
         self._buffers: dict[tuple[str, int], np.ndarray] = {}
+        self._last: Side | None = None
 
     def pack(self, words: Side) -> tuple[np.ndarray, ...]:
-        scale = 1 / words.column_totals(self.num_words)[None]
-        return tuple(self._padded(*part) for part in {**words._asdict(), "scale": scale}.items())
+        if words is not self._last:  # fixed topics are one object, step after step
+            self._last, scale = words, 1 / words.column_totals(self.num_words)[None]
+            self._packed = tuple(self._padded(*part) for part in {**words._asdict(), "scale": scale}.items())
+        return self._packed
 
     def _padded(self, name: str, table: np.ndarray) -> np.ndarray:
         key = name, len(table)

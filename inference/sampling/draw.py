@@ -26,4 +26,4 @@ class Chain(Protocol):
     def draw(self) -> Draw: ...
 
     def acceptance(self) -> Arrays:
-        """For each Metropolis-Hastings step: the share of each row's proposals accepted since the warm-up."""
+        """For each Metropolis-Hastings step: (2, row) counts of proposals accepted and made since the warm-up."""

@@ -46,8 +46,7 @@ class GibbsChain:
         self._rows = {each.name: Rows(self.values[each.name]) for each in samplers.dirichlets}
         self._kernels = [each.kernel(counts) for each in samplers.choices]
         self._tuning = samplers.continuous and Tuning(target.scales(start), *samplers.tuning)
-        self._accepted: dict[str, Any] = defaultdict(int)
-        self._proposals = 0
+        self._tallies: dict[str, Any] = defaultdict(int)
         self.tokens = Tokens(counts, target.survey.num_topics)
         for side in INPUTS:
             self._give(side, start.inputs[side], False)
@@ -64,14 +63,15 @@ class GibbsChain:
             self._reset(side)
 
     def advance(self, adapting: bool) -> dict[str, Any]:
-        samplers, rates = self._samplers, defaultdict[str, float](float)
+        samplers, tallies = self._samplers, defaultdict[str, Any](int)
         for sweep in range(samplers.sweeps):
             log_likelihood, accepted = self._sweep(adapting, choose=not sweep)
             accepted |= self._update_dirichlets(adapting)
-            self._proposals += not adapting
             for name, rows in accepted.items():
-                rates[f"{name}_acceptance"] += rows.mean() / samplers.sweeps
-                self._accepted[name] += rows * (not adapting)
+                tally = np.array([rows == 1, rows >= 0], np.int32)
+                tallies[name] += tally.sum(1)
+                self._tallies[name] += tally * (not adapting)
+        rates = {f"{name}_acceptance": taken / made if made else 1.0 for name, (taken, made) in tallies.items()}
         stats = {"log_likelihood": log_likelihood, **rates}
         if samplers.continuous and self._tuning:
             stats |= samplers.continuous.update(self.values, self._evidence(), self._tuning, adapting, self._rng)
@@ -93,7 +93,7 @@ class GibbsChain:
         return Draw(values, inputs, means)
 
     def acceptance(self) -> Arrays:
-        return {name: count / max(self._proposals, 1) for name, count in self._accepted.items()}
+        return {name: tally.copy() for name, tally in self._tallies.items()}
 
     def _sweep(self, adapting: bool, choose: bool) -> tuple[float, Arrays]:
         samplers, rng = self._samplers, self._rng

@@ -16,7 +16,7 @@ from .draw import Chain, Start
 from .gibbs import GibbsChain, Samplers
 from .nuts import NutsChain, StockSampler
 from .run import Run
-from .symmetry import Symmetry, find_symmetry
+from .symmetry import Symmetry, any_order, find_symmetry
 from .target import Target, flat_prior_notes
 
 _TOKENS_PER_CELL, _LEAST_TOKENS, _MOST_SWEEPS = 8, 1_000_000, 5
@@ -69,6 +69,8 @@ def _starts(
     fitted: Posterior | None,
 ) -> list[Start]:
     if not target.model.corpus.counts.nnz:
+        if plan.sites(Rule.ENUMERATED):
+            raise ValueError("The corpus has no words to fit. To draw a discrete site from its prior, use tz.simulate.")
         return [target.prior_start()] * settings.chains
 
     def fit(chain: int) -> Start:
@@ -82,7 +84,9 @@ def _starts(
     for chain in range(1, settings.chains):
         start = fit(chain) if settings.start == "apart" else first
         if start is not first:
-            start = symmetry.renumber_start(start, symmetry.match(start.inputs["topic_word"], roots))
+            # Without a known symmetry, some sites may not follow their topics. They catch up in the warm-up.
+            order = (symmetry if symmetry.groups else any_order(len(roots))).match(start.inputs["topic_word"], roots)
+            start = symmetry.renumber_start(start, order)
         starts.append(start._replace(values=start.values | held))
     return starts
 
@@ -101,7 +105,7 @@ def _require_small(model: Model, found: Survey, settings: NUTS, reason: str | No
         remedy = f"tz.MCMC cannot take it either, because {reason}." if reason else "Use tz.MCMC, which is exact too."
         raise ValueError(
             f"This is too large for tz.NUTS: unknowns plus non-zero counts times topics come to {size:,}, and the "
-            f"limit is {settings.max_size:,}. {remedy} To wait for NUTS all the same, pass tz.NUTS(max_size={size})."
+            f"limit is {settings.max_size:,}. {remedy} To wait for NUTS all the same, use tz.NUTS(max_size={size})."
         )
 
 

@@ -1,5 +1,6 @@
 """What is kept of the draws, within a bound on memory."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +84,24 @@ class Record:
 
     def mean(self, chain: int, name: str) -> np.ndarray:
         return self._shaped(name, self._moments[name][chain, 0] / self.counts[chain])
+
+    @property
+    def whole(self) -> bool:
+        return not self._thinned
+
+    def rewrite(self, chain: int, change: Callable[[Arrays], Arrays], moved: Collection[str]) -> None:
+        """Change a chain's draws. The moments of sites that are only `moved` change alike, and others' are retaken."""
+        for index in range(self.counts[chain]):
+            rows = {name: index // self._step(name) for name in self._kept if not index % self._step(name)}
+            for name, value in change({name: self._kept[name][chain, row] for name, row in rows.items()}).items():
+                self._kept[name][chain, rows[name]] = value
+        for name, moments in self._moments.items():
+            if name in moved:
+                new = [change({name: self._shaped(name, moment)})[name] for moment in moments[chain]]
+            else:
+                kept = self._kept[name][chain, : -(-self.counts[chain] // self._step(name))].astype(float)
+                new = [(kept**power).mean(0) * self.counts[chain] for power in (1, 1, 2)]
+            moments[chain] = [np.ravel(moment, self._order(name)) for moment in new]
 
     def samples(self) -> Samples:
         """The draws that all chains have reached."""

@@ -4,6 +4,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from threading import Event, Lock
 
 import numpy as np
@@ -14,14 +15,13 @@ from ..plan import Plan
 from ..posterior import Posterior, Sampling, commonest
 from ..program import SHARES
 from ..settings import Sampler, progress_bar
-from ..sites import INPUTS, Model, Survey
+from ..sites import INPUT_DIMS, INPUTS, Model, Survey
 from .draw import Arrays, Chain, Draw
 from .record import Record, Samples
 from .symmetry import Symmetry
 
 _TURN = 5  # iterations for which a thread stays with one chain
-_TOP_WORDS = 10
-SIZES, TOP_WORDS = "topic_size", "top_word_probability"  # small enough for every draw to be kept
+SIZES = "topic_size"  # small enough for every draw to be kept
 
 
 class Run:
@@ -36,13 +36,13 @@ class Run:
         symmetry: Symmetry | None,
         pivot: np.ndarray | None,
     ) -> None:
-        """The first draw of every chain is numbered to match the topics in `pivot`, and later ones the chain's mean."""
+        """A draw is numbered to match its chain's mean, the chains each other, and all the topics in `pivot`."""
         self._survey, self._plan, self.settings, self._chains = survey, plan, settings, chains
         self._derive = derive if any(site.kind == "deterministic" for site in survey.sites.values()) else None
         self._symmetry = symmetry if symmetry and symmetry.groups else None
         self._doc_weights = model.corpus.weights.astype(np.float32)
-        self._top_words = None if pivot is None else np.argsort(-pivot, 1, kind="stable")[:, :_TOP_WORDS]
-        self._references = [] if pivot is None else [np.sqrt(pivot, dtype=np.float32)] * len(chains)
+        self._pivot = np.sqrt(0 if pivot is None else pivot, dtype=np.float32)
+        self._references, self._reads_shares = [self._pivot] * len(chains), False
         # An input is recorded as the site that it is, or else under its own name if that is free.
         self._names = {side: survey.direct.get(side, f"<{side}>" if side in survey.sites else side) for side in INPUTS}
         self._record, self._iterations = Record(len(chains), settings.memory_mb), [0] * len(chains)
@@ -74,6 +74,7 @@ class Run:
                 )
         for worker in workers:
             worker.result()
+        self._align_chains()
         return self._posterior(self._record.samples())
 
     def _work(self, waiting: deque[int], total: int, stop: Event, tick: Callable[[], object]) -> None:
@@ -128,12 +129,34 @@ class Run:
         topic_word = draw.means.get("topic_word", draw.inputs["topic_word"])
         return self._symmetry.renumber_draw(draw, self._symmetry.match(topic_word, self._references[chain]))
 
+    def _align_chains(self) -> None:
+        """Chains that have left the SVI fit may each have matched it in another way."""
+        record, symmetry = self._record, self._symmetry
+        # Deterministic sites must be computed again, from all that they read.
+        if not symmetry or (self._derive and (self._reads_shares or not record.whole)):
+            return
+        axes = {self._names[side]: [dims.index("topic")] for side, dims in INPUT_DIMS.items()} | {SIZES: [0]}
+        symmetry = symmetry._replace(axes=axes | symmetry.axes)
+        unknown = {name for name, site in self._survey.sites.items() if site.unknown}
+
+        def renumbered(order: np.ndarray, values: Arrays) -> Arrays:
+            values = symmetry.renumber(values, order)
+            if self._derive and unknown < values.keys():
+                values |= self._derive({name: values[name] for name in unknown})
+            return values
+
+        means = np.array([record.mean(chain, self._names["topic_word"]) for chain in range(len(self._chains))])
+        for chain, order in enumerate(symmetry.agree(means, self._pivot)):
+            if (order != np.arange(len(order))).any():
+                record.rewrite(chain, partial(renumbered, order), set(filter(symmetry.only_moves, symmetry.axes)))
+                self._references[chain] = self._references[chain][order]
+
     def _described(self, draw: Draw) -> tuple[Arrays, Arrays]:
         values = draw.values | (self._derive(draw.values) if self._derive else {})
         values = {self._names[side]: value for side, value in draw.inputs.items()} | values
-        if self._top_words is not None:
+        self._reads_shares = SHARES in values
+        if draw.inputs:
             values.setdefault(SIZES, self._doc_weights @ draw.inputs["doc_topic"])
-            values.setdefault(TOP_WORDS, np.take_along_axis(draw.inputs["topic_word"], self._top_words, 1))
         values = {name: _single(value) for name, value in values.items() if name != SHARES}
         return values, {self._names[side]: mean for side, mean in draw.means.items()}
 
@@ -152,8 +175,8 @@ class Run:
         sampling = Sampling(
             samples,
             self.settings,
-            samples.means.get(names["topic_word"]),
-            {name: np.stack([each[name] for each in rates]) for name in rates[0]},
+            names["topic_word"] if self._survey.num_topics else None,
+            {name: np.sum([each[name] for each in rates], 0) for name in rates[0]},
             sum(map(len, self._symmetry.groups)) if self._symmetry else 0,
         )
         stages = [each["log_likelihood"] for each in (samples.warmup_stats, samples.stats) if each]

@@ -29,7 +29,10 @@ class ShareSampler:
     def sweep(
         self, tokens: Tokens, values: Values, centre: np.ndarray, rng: np.random.Generator
     ) -> tuple[float, np.ndarray]:
-        """Returns the sweep's log-likelihood, and the documents accepted. `centre` must not follow the chain."""
+        """Returns the log-likelihood, and which documents were accepted: NaN where the proposal was the same shares.
+
+        After the warm-up, `centre` must not follow the chain.
+        """
         num_docs = len(tokens.lengths)
         per_token = np.float32((rng.random(num_docs) > _UNTILTED) / np.maximum(tokens.lengths, 1))
         lean, bend = map(np.asarray, self._stand_in({**values, SHARES: centre}, per_token))
@@ -42,7 +45,7 @@ class ShareSampler:
         tokens.move_to(topics, np.flatnonzero(~accepted))
         proposed[~accepted] = values[SHARES][~accepted]
         values[SHARES] = proposed
-        return log_likelihood, accepted
+        return log_likelihood, np.where(change.any(1), accepted, np.nan)
 
     def _quadratic(self, run: Any, values: Values, per_token: Any) -> tuple[Any, Any]:
         """The terms' slope at the shares in `values`, and their curvature along that slope."""

@@ -69,11 +69,15 @@ class Target:
     def as_inputs(self, values: Arrays) -> Values:
         """The program's inputs, from the sites' own values."""
         inputs = {name: np.asarray(values[name], kind.dtype) for name, kind in self.program.free.items()}
-        return inputs | jax.tree.map(np.asarray, self._unconstrain(inputs))
+        # A value that has been rounded to the edge of its support comes back infinite.
+        return inputs | jax.tree.map(
+            lambda raw: np.nan_to_num(raw, nan=0, posinf=15, neginf=-15), self._unconstrain(inputs)
+        )
 
     def derive(self, values: Arrays) -> Arrays:
         """The deterministic sites."""
-        return jax.tree.map(np.asarray, self._derive(values))
+        names = tuple(name for name, site in self.survey.sites.items() if site.kind == "deterministic")
+        return jax.tree.map(np.asarray, self.constrained.values_of(names)(values))
 
     def interactions(self, name: str) -> Interactions:
         terms = [term for term in self.plan.terms if name in self.program.reads.terms[term]]
@@ -102,11 +106,6 @@ class Target:
     @cached_property
     def _unconstrain(self) -> Any:
         return self.constrained.compile(lambda run, values: run(values).unconstrained)
-
-    @cached_property
-    def _derive(self) -> Any:
-        names = [name for name, site in self.survey.sites.items() if site.kind == "deterministic"]
-        return self.constrained.compile(lambda run, values: {name: run(values).values[name] for name in names})
 
     def _evaluation(self, run: Any, values: Values) -> Evaluation:
         outputs = run(values)

@@ -68,7 +68,8 @@ def _by_trial(circuit: Circuit, node: Node, position: int, output: int, controls
             return node.apply(*blank[:position], value, *blank[position + 1 :])[output]
 
         send = (lambda value: jax.vjp(forwards, blank[position])[1](value)[0]) if backwards else forwards
-        return [jnp.nan_to_num(send(digit)).astype(int) for digit in digits]
+        # A fill value arrives whatever is sent.
+        return [jnp.nan_to_num(send(digit) - send(0 * digit)).astype(int) for digit in digits]
 
     digits = np.array(np.divmod(_numbers(sent.shape) + 1, _DIGIT), own.dtype)
     high, low = (np.asarray(digit).ravel() for digit in circuit.compile(trial)(digits))

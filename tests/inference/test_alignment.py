@@ -8,6 +8,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+import xarray as xr
 from planted import TOPICS, full_corpus, match, plant
 
 import topiczoo as tz
@@ -15,6 +16,7 @@ from topiczoo.inference.plan import read
 from topiczoo.inference.sampling import launch
 from topiczoo.inference.sampling.draw import Draw
 from topiczoo.inference.sampling.gibbs import GibbsChain
+from topiczoo.inference.sampling.run import Run
 from topiczoo.inference.sampling.symmetry import find_symmetry
 from topiczoo.inference.sampling.target import Target
 from topiczoo.inference.sites import Model, survey
@@ -69,9 +71,31 @@ def ordered_slopes(corpus, num_topics):
     numpyro.sample("y", dist.Normal(shares @ slopes), obs=corpus.column("rating"))
 
 
+def with_extra(corpus, num_topics, extra):
+    doc_topic = tz.priors.doc_topic(corpus, num_topics)
+    extra(doc_topic, tz.observe_words(corpus, doc_topic, tz.priors.topic_word(corpus, num_topics)))
+
+
+def signed_slopes(_, shares):
+    slopes = numpyro.sample("slopes", dist.Uniform(np.array([-2.0, 0, 0, 0]), np.array([0.0, 2, 2, 2])).to_event(1))
+    numpyro.sample("y", dist.Normal(shares @ slopes), obs=CORPUS.column("rating"))
+
+
+def hinge(doc_topic, _):
+    numpyro.factor("hinge", -50 * jax.nn.relu(doc_topic[:, 0] - 0.6).sum())
+
+
+def a_factor_for_each_topic(*_):
+    with numpyro.plate("topic", 4):
+        numpyro.sample("factor", dist.LKJCholesky(2))
+
+
 @pytest.mark.parametrize(
     ("model", "groups"),
     [
+        (partial(with_extra, extra=signed_slopes), [[1, 2, 3]]),
+        (partial(with_extra, extra=hinge), [[1, 2, 3]]),
+        (partial(with_extra, extra=a_factor_for_each_topic), [[0, 1, 2, 3]]),
         (partial(tz.models.lda, alpha=np.array([0.1, 0.2, 0.3, 0.4])), []),
         (partial(tz.models.lda, eta=0.05 + np.outer([1, 0, 0, 0], TOPICS[0])), [[1, 2, 3]]),
         (partial(tz.models.lda, alpha=np.array([0.1, 0.2, 0.1, 0.2])), [[0, 2], [1, 3]]),
@@ -105,15 +129,38 @@ def test_switching_labels_in_half_of_the_draws_changes_nothing(monkeypatch):
     np.testing.assert_allclose(mixed.topic_word, plain.topic_word, rtol=1e-12)
 
 
+@pytest.mark.parametrize("memory_mb", [512, 0.1])
+def test_chains_that_matched_the_svi_fit_differently_are_matched_to_each_other(memory_mb, monkeypatch):
+    def model(corpus, num_topics):
+        doc_topic, topic_word = tz.priors.doc_topic(corpus, num_topics), tz.priors.topic_word(corpus, num_topics, 0.1)
+        tz.observe_words(corpus, doc_topic, topic_word)
+        if memory_mb > 1:
+            numpyro.deterministic("gap", topic_word[0] - topic_word[1])
+
+    svi = tz.fit(model, CORPUS, num_topics=4)
+    method, begin = tz.MCMC(chains=3, warmup=10, draws=30, memory_mb=memory_mb), Run.__init__
+
+    def misled(run, *arguments):
+        begin(run, *arguments)
+        run._references[0] = run._references[0][ORDER]
+
+    plain = svi.sample(method).resume(5).to_arviz()
+    monkeypatch.setattr(Run, "__init__", misled)
+    mended = svi.sample(method).resume(5).to_arviz()
+    for group in plain.children:
+        xr.testing.assert_allclose(mended[group].to_dataset(), plain[group].to_dataset(), atol=1e-6)
+
+
 def test_chains_started_apart_agree_once_aligned():
     fit = tz.fit(tz.models.lda, plant(100).corpus(), num_topics=4, alpha=0.1, eta=0.05, method=tz.MCMC(start="apart"))
     assert fit.diagnose().ok
-    assert fit.diagnose().sites.loc["top_word_probability", "r_hat"] < 1.01
+    assert fit.diagnose().sites.loc["topic_word", "r_hat"] < 1.01
     assert match(fit)[1] < 0.08
     assert "started apart" in fit.summary()
 
 
-def test_a_chain_with_two_bars_merged_is_flagged(monkeypatch):
+@pytest.mark.parametrize("memory_mb", [512, 0.1])
+def test_a_chain_with_two_bars_merged_is_flagged(memory_mb, monkeypatch):
     corpus, bars = tz.datasets.bars(300, 60, alpha=0.1)
     merged = np.vstack([bars[:2].mean(0), bars[2], bars[2:]])
     starts = launch._starts
@@ -124,7 +171,7 @@ def test_a_chain_with_two_bars_merged_is_flagged(monkeypatch):
         return [*good[:-1], good[-1]._replace(inputs=inputs)]
 
     monkeypatch.setattr(launch, "_starts", one_merged)
-    method = tz.MCMC(warmup=30, draws=60, sweeps=1)
+    method = tz.MCMC(warmup=30, draws=60, sweeps=1, memory_mb=memory_mb)
     fit = tz.fit(tz.models.lda, corpus, num_topics=10, alpha=0.1, eta=0.05, method=method)
     diagnosis, topics = fit.diagnose(), match(fit, bars)[0]
     assert not fit.converged

@@ -321,3 +321,17 @@ def test_lda_with_sparse_priors_matches_exact_enumeration():
         np.testing.assert_allclose(found, np.tensordot(weight, table / table.sum(2, keepdims=True), 1), atol=0.015)
     # Averaged conditional means have no noise where there are no words.
     np.testing.assert_allclose(fit.doc_topic[3], alpha / alpha.sum(), rtol=1e-5)
+
+
+def test_sparse_priors_keep_their_tails_under_nuts_within_gibbs():
+    def model(corpus):
+        sites(corpus)
+        numpyro.sample("coin", dist.Beta(0.1, 0.1))
+        numpyro.sample("die", dist.Dirichlet(jnp.full(3, 0.1)))
+        numpyro.sample("rate", dist.Gamma(0.3, 2.0))
+
+    fit = tz.fit(model, CORPUS, method=tz.MCMC(chains=1, draws=6000, sweeps=1, target_accept=0.95))
+    draws = fit.to_arviz()["posterior"]
+    np.testing.assert_allclose((draws["die"] < 1e-8).mean(["chain", "draw"]), stats.beta(0.1, 0.2).cdf(1e-8), atol=0.04)
+    assert (draws["coin"] > 1 - 1e-6).mean() == pytest.approx(stats.beta(0.1, 0.1).cdf(1e-6), abs=0.04)
+    assert draws["rate"].mean() == pytest.approx(0.15, abs=0.03)

@@ -313,3 +313,15 @@ def test_a_documents_own_words_do_not_hold_it_in_its_cluster():
 def test_discrete_sites_that_tie_documents_together_are_refused():
     with pytest.raises(ValueError, match="ties documents"):
         tz.fit(mixture, SMALL, num_topics=4, coupling=3.0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_single_tie_between_two_documents_is_refused(seed):
+    def model(corpus, num_topics):
+        by_hand(corpus, num_topics)
+        with numpyro.plate("doc", corpus.num_docs):
+            kind = numpyro.sample("kind", dist.Bernoulli(0.5))
+            numpyro.sample("y", dist.Normal(kind.at[5].set(kind[0])), obs=np.ones(corpus.num_docs))
+
+    with pytest.raises(ValueError, match="ties documents"):
+        tz.fit(model, SMALL, num_topics=4, seed=seed)

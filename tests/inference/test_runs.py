@@ -76,7 +76,7 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
 def test_large_sites_are_thinned_to_fit_and_keep_their_moments():
     fit, whole = sampled(draws=100, memory_mb=0.15), sampled(draws=150)
     tree = fit.resume(50).to_arviz()
-    assert set(tree["posterior_thinned"].data_vars) == {"doc_topic", "topic_word", "top_word_probability"}
+    assert set(tree["posterior_thinned"].data_vars) == {"doc_topic", "topic_word"}
     assert (
         sum(each.nbytes for group in ("posterior", "posterior_thinned") for each in tree[group].data_vars.values())
         <= 0.15 * 2**20

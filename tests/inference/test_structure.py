@@ -22,6 +22,7 @@ DENSITIES = {  # the function, and the colours that it needs
     "an adjacency matrix": (lambda x, w: 3 * jnp.sum(x * (RING @ x)), 2),
     "means of groups": (lambda x, w: -(jax.ops.segment_sum(x, A // 4, 2) ** 2).sum() / 2, 4),
     "a branch": (lambda x, w: jnp.where(x[A, 0] > x[B, 1], 1.0, -1.0).sum(), 2),
+    "a fill value": (lambda x, w: -jnp.sum((x - jnp.asarray(x).at[A + 1].get(mode="fill", fill_value=1.0)) ** 2), 2),
     "a product of sums": (lambda x, w: x[:, 0].sum() * x[:, 1].sum(), 8),
     "an unknown operation": (lambda x, w: 5 * jnp.sort(x[:, 0])[3], 8),
 }

@@ -63,6 +63,13 @@ def test_mcmc_prints_intervals_and_a_diagnosis(table, capsys):
     assert all(part in printed for part in ["2 chain(s) of 10 draws", "started apart", "alpha[3]", "Do not rely"])
 
 
+def test_compare_gives_each_option_to_the_models_that_take_it(table, capsys):
+    flags = "--text body --models lda,slda --response rating --topics 2 4 --repeats 1 --by-time year"
+    assert main(["compare", table, *flags.split()]) == 0
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in ["latest documents by 'year'", "rating_r2", "(4 topics) leads"])
+
+
 def test_help_imports_nothing_heavy():
     run = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "topiczoo", "--help"], capture_output=True, text=True

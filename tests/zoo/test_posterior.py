@@ -1,5 +1,8 @@
 """Intervals, the diagnosis and the export to ArviZ."""
 
+import copy
+from dataclasses import replace
+
 import arviz_stats
 import matplotlib
 import numpy as np
@@ -71,6 +74,19 @@ def test_after_svi_one_short_run_gives_the_exact_intervals(monkeypatch):
     assert np.abs(table["upper"].unstack().to_numpy()[:, match(fit)[0]] - exact).mean() < 0.01
     monkeypatch.setattr(GibbsChain, "advance", None)
     assert fit.intervals("doc_topic").equals(table)
+
+
+def test_intervals_warn_when_svis_estimate_is_far_from_them(svi):
+    biased = copy.copy(svi)
+    biased._posterior = replace(svi._posterior, estimates={**svi._posterior.estimates, "eta": np.array(9.0)})
+    with pytest.warns(tz.ConvergenceWarning, match="SVI's estimates of eta differ"):
+        biased.intervals(["eta"])
+
+
+def test_a_slash_in_a_name_does_not_break_the_tree():
+    corpus = plant(30).corpus(**{"price/kg": list("abc") * 10})
+    tree = tz.fit(tz.models.slda, corpus, num_topics=2, response="price/kg").to_arviz(mcmc=False)
+    assert tree["approximate"]["price_kg_coefficients"].dims == ("sample", "topic", "price_kg_class")
 
 
 def test_a_held_site_has_no_interval():

@@ -17,7 +17,7 @@ EDGES = CORPUS.edges("cites")
 
 
 def dmr_mrf(corpus, num_topics):
-    doc_topic = tz.priors.doc_topic(corpus, num_topics, tz.priors.log_linear(corpus, num_topics, "party"))
+    doc_topic = tz.priors.doc_topic(corpus, num_topics, tz.priors.log_linear(corpus, num_topics, "year"))
     tz.factors.smooth(corpus, doc_topic, "cites", strength=5)
     tz.observe_words(corpus, doc_topic, tz.priors.topic_word(corpus, num_topics))
 
@@ -89,3 +89,36 @@ def test_a_factor_on_the_shares_is_refused_and_not_dropped():
 
     with pytest.raises(ValueError, match="'lean' reads the assigned shares"):
         tz.simulate(model, CORPUS)
+
+
+def test_a_factors_own_scale_and_strength_keep_their_priors():
+    def model(corpus):
+        strength, scale = (numpyro.sample(name, dist.LogNormal(1, 0.1)) for name in ("strength", "scale"))
+        with numpyro.plate("doc", corpus.num_docs):
+            level = scale * numpyro.sample("level", dist.Normal())
+        numpyro.factor("smooth", -strength * ((level[EDGES[:, 0]] - level[EDGES[:, 1]]) ** 2).sum())
+        alpha = 1 + level[:, None] ** 2
+        tz.observe_words(corpus, tz.priors.doc_topic(corpus, 2, alpha), tz.priors.topic_word(corpus, 2))
+
+    _, sites = tz.simulate(model, CORPUS, steps=200, with_sites=True)
+    assert min(sites["strength"], sites["scale"]) > 1.8
+    assert np.corrcoef(sites["level"].to_numpy()[EDGES.T])[0, 1] > 0.6
+
+
+def test_a_site_between_two_that_a_factor_reads_moves_with_them():
+    def model(corpus):
+        first = numpyro.sample("first", dist.Normal(0, 3))
+        middle = numpyro.sample("middle", dist.Normal(first, 0.1))
+        numpyro.factor("faint", 1e-6 * first * numpyro.sample("last", dist.Normal(middle, 0.1)))
+        tz.models.lda(corpus, 2)
+
+    _, sites = tz.simulate(model, CORPUS[:5], steps=200, with_sites=True)
+    assert abs(sites["last"] - sites["middle"]) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("values", "message"), [({"alpha": -np.ones(3)}, "NaN"), ({"topic_word": np.ones((3, 40))}, "sum to 1")]
+)
+def test_impossible_values_are_refused(values, message):
+    with pytest.raises(ValueError, match=message):
+        tz.simulate(handlers.condition(tz.models.lda, values), CORPUS[:20], num_topics=3)

@@ -1,0 +1,79 @@
+"""Checks pass on data from the model, and flag what is planted."""
+
+import matplotlib
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from planted import TOPICS, VOCAB, full_corpus, plant
+from scipy.stats import entropy
+
+import topiczoo as tz
+from topiczoo.evaluation.statistics import of_topics
+
+pytestmark = pytest.mark.filterwarnings("ignore::topiczoo.ConvergenceWarning")
+
+GROUP = np.arange(300) % 2
+
+
+def flagged(checks):
+    return {name.split("[")[0] for name in checks.table.index[checks.table["flagged"]]}
+
+
+def check_lda(counts, method="svi", **options):
+    corpus = tz.Corpus.from_counts(counts, meta={"group": GROUP})
+    return tz.fit(tz.models.lda, corpus, num_topics=4, method=method).check(groups="group", draws=50, **options)
+
+
+@pytest.mark.parametrize("method", ["svi", tz.MCMC(chains=1, warmup=50, draws=100)], ids=["svi", "mcmc"])
+def test_data_from_the_model_passes(method):
+    topics = np.random.default_rng(0).dirichlet(np.full(300, 0.05), 4)
+    checks = check_lda(plant(300, 60, 0.2, topics=topics).counts, method)
+    assert checks.ok
+    assert checks.table["z"].std() < 1.5
+
+
+def test_burstiness_is_flagged():
+    rng, planted = np.random.default_rng(0), plant(300)
+    own_words = rng.dirichlet(np.full(10, 1.0), (300, 4)) * planted.doc_topic[..., None]
+    found = flagged(check_lda(rng.multinomial(50, own_words.reshape(300, 40))))
+    assert {"burstiness", "distinct_words", "mi_documents"} <= found
+    assert not found & {"topics_by_group"}
+
+
+def test_a_group_that_words_one_topic_differently_is_flagged_in_that_topic():
+    other = TOPICS.copy()
+    other[0, :10] = np.repeat([0.13, 0.07], 5)
+    counts = np.where(GROUP[:, None], plant(300, topics=other, seed=1).counts, plant(300).counts)
+    table = check_lda(counts).table
+    assert table["flagged"].filter(like="mi_groups").sum() == 1
+
+
+def test_a_group_effect_on_prevalence_is_flagged_for_lda_and_not_for_dmr():
+    corpus = plant(300, alpha=0.2 + 0.4 * np.eye(4)[GROUP]).corpus(group=GROUP)
+    lda, dmr = tz.fit(tz.models.lda, corpus, num_topics=4), tz.fit(tz.models.dmr, corpus, num_topics=4, formula="group")
+    assert flagged(lda.check(groups="group", draws=50)) == {"topics_by_group"}
+    assert dmr.check(groups="group", draws=50).ok
+
+
+def test_a_response_with_outliers_and_a_statistic_of_ones_own():
+    corpus = full_corpus()
+    corpus.meta.loc[:2, "rating"], corpus.meta.loc[3, "rating"] = 12.0, np.nan
+    fit = tz.fit(tz.models.slda, corpus, num_topics=4, response="rating")
+    checks = fit.check(
+        {"first": lambda data: dict(zip(VOCAB, data.counts[0].toarray()[0, :2], strict=False))}, draws=50
+    )
+    assert checks.table.loc["rating[max]", "flagged"]
+    assert checks.table.loc["first[w01]", "observed"] == corpus.counts[0, 1]
+    matplotlib.use("agg")
+    assert checks.plot("rating[max]").lines[0].get_xdata()[0] == 12
+    assert len(checks.plot().get_yticklabels()) == len(checks.table)
+    matplotlib.pyplot.close("all")
+
+
+def test_mutual_information_matches_its_definition():
+    counts = plant(20).counts
+    inputs = [np.full((20, 4), 0.25), TOPICS]
+    values = of_topics(tz.Corpus.from_counts(sp.csr_matrix(counts)), inputs, GROUP[:20], np.random.default_rng(0))
+    for name, table in {"mi_documents": counts, "mi_groups": np.eye(2)[GROUP[:20]].T @ counts}.items():
+        own = table[:, 10:20]
+        assert values[f"{name}[1]"] == pytest.approx(entropy(own.sum(0)) + entropy(own.sum(1)) - entropy(own.ravel()))

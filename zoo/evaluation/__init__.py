@@ -1,0 +1,1 @@
+"""Judging fits: held-out likelihood, comparisons, predictive checks and the quality of topics."""

@@ -1,0 +1,27 @@
+"""A corpus from the values that a model drew."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from topiczoo.inference.sites import Site, Survey
+from topiczoo.models.corpus import Corpus
+
+
+def as_corpus(template: Corpus, survey: Survey, values: dict[str, np.ndarray]) -> Corpus:
+    """`template` with the words and responses in `values`. `survey` is of the model with its observations hidden."""
+    first, ones = np.r_[0, np.cumsum(template.lengths)], np.ones(len(values["words"]), template.counts.dtype)
+    counts = sp.csr_matrix((ones, np.array(values["words"]), first), template.counts.shape)
+    counts.sum_duplicates()
+    responses = {site.name: _as_column(values[site.name], site) for site in response_sites(template, survey)}
+    return replace(template, counts=counts, meta=template.meta.assign(**responses), pruned=None, observed=True)
+
+
+def response_sites(corpus: Corpus, survey: Survey) -> list[Site]:
+    columns = [site for name, site in survey.sites.items() if name in corpus.meta.columns]
+    return [site for site in columns if site.kind == "latent" and site.shape == (corpus.num_docs,)]
+
+
+def _as_column(values: np.ndarray, site: Site) -> np.ndarray:
+    return values if site.levels is None else np.array(site.levels)[values]
