@@ -5,12 +5,12 @@ import multiprocessing
 import os
 import tempfile
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
+from tqdm import tqdm
 
 DOCS, WORDS, TOPICS, LENGTH = 150, 60, 4, 20
 
@@ -30,18 +30,17 @@ def planted(model: str, seed: int) -> tuple[np.ndarray, pd.DataFrame, np.ndarray
     return counts, pd.DataFrame({"y": y}), topics, truth
 
 
-def covered(model: str, seed: int) -> list[dict[str, Any]]:
+def covered(job: tuple[str, int]) -> list[dict[str, Any]]:
     import topiczoo as tz
 
     warnings.simplefilter("ignore", tz.ConvergenceWarning)
+    model, seed = job
     counts, meta, topics, truth = planted(model, seed)
     corpus, rows = tz.Corpus.from_counts(counts, meta=meta), []
     site, options = ("weights", {"formula": "x"}) if model == "dmr" else ("y_coefficients", {"response": "y"})
-    methods: dict[str, Any] = {"after SVI": tz.SVI(), "MCMC": tz.MCMC(chains=1, warmup=200, draws=600)}
-    for index, (label, method) in enumerate(methods.items()):
-        fit = tz.fit(
-            getattr(tz.models, model), corpus, num_topics=TOPICS, method=method, seed=2 * seed + index, **options
-        )
+    svi = tz.fit(getattr(tz.models, model), corpus, num_topics=TOPICS, seed=seed, **options)
+    mcmc = svi.sample(tz.MCMC(chains=1, warmup=150, draws=400), seed=seed + 10**6)
+    for label, fit in {"after SVI": svi, "MCMC": mcmc}.items():
         order = linear_sum_assignment(np.abs(topics[:, None] - fit.topic_word.to_numpy()).sum(2))[1]
         table = fit.intervals(site).iloc[order]
         inside = (table["lower"] <= truth) & (truth <= table["upper"])
@@ -57,6 +56,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         os.environ |= {"JAX_COMPILATION_CACHE_DIR": cache, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
         os.environ["NUMBA_NUM_THREADS"] = "1"
-        with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), max_tasks_per_child=40) as pool:
-            results = pd.DataFrame([row for rows in pool.map(covered, *zip(*jobs, strict=True)) for row in rows])
+        with multiprocessing.get_context("spawn").Pool(maxtasksperchild=50) as pool:  # compiled code piles up
+            done = tqdm(pool.imap(covered, jobs), total=len(jobs))
+            results = pd.DataFrame([row for rows in done for row in rows])
     print(results.groupby(["model", "method"])["covered"].agg(["mean", "sem", "count"]).round(3))
