@@ -9,10 +9,10 @@ demo: $(VENV)/.installed
 	$(BIN)/topiczoo demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
 
 # mypy cannot follow the package-dir mapping, so it reads a copy laid out as the wheel is.
 lint: $(VENV)/.installed-dev

@@ -68,6 +68,9 @@ class Survey:
         """A site's axes: as observe_words implies, or else as the model names them."""
         return next((INPUT_DIMS[side] for side, site in self.direct.items() if site == name), self.sites[name].dims)
 
+    def observed(self, name: str) -> np.ndarray:
+        return self.starts([name])[name][0]
+
     def starts(self, names: list[str]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The centre and spread of each site's prior, in unconstrained space."""
         if not names:
@@ -151,6 +154,8 @@ class _Surveyor(Messenger):
             value = message["value"] = self._values.get(name, jnp.array(value, float))
             centre = biject_to(support(message)).inv(value)
             self.starts[name] = centre, jnp.ones_like(centre)
+        elif message.get("is_observed") and not message["infer"].get("is_auxiliary"):
+            self.starts[name] = (jnp.asarray(value, float),) * 2  # an observed site is where its data is
         self._values[name] = value
         self.sites[name] = _describe(message, latent=not message.get("is_observed"))
 

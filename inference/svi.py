@@ -63,7 +63,7 @@ def run_engine(
 
 class _Course:
     def __init__(self, model: Model, state: State, settings: SVI, seed: int, watch: Watcher | None) -> None:
-        self.watch = watch
+        self.watch, self.corpus = watch, model.corpus
         self.counts, self.state, self.settings, self.seed = model.corpus.counts, state, settings, seed
         self.engine = Engine(state, KERNELS[settings.chosen_kernel])
         self.max_steps = settings.max_steps or _MAX_STEPS
@@ -101,7 +101,8 @@ class _Course:
             converged,
             partial(summary.draw, state, engine.enumerators),
             state.fitted.widths() if state.fitted else {},
-            doc_prior=summary.shared_doc_prior(state),
+            # With other metadata, a model that reads some might take another branch.
+            doc_prior=None if self.corpus.consulted else summary.shared_doc_prior(state),
         )
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:

@@ -159,7 +159,7 @@ class Corpus:
 
     def column(self, name: str, *, missing_ok: bool = False) -> np.ndarray:
         """A column of numbers. With `missing_ok`, as for a response, missing values are NaN."""
-        values = covariates.select(self.meta, name)
+        values = self._select(name)
         if not missing_ok:
             # New documents may lack a response; the engine checks that what it needs of them is finite.
             covariates.require_present(values.iloc[: self.num_trained])
@@ -175,7 +175,7 @@ class Corpus:
 
     def groups(self, name: str, sep: str | None = None) -> np.ndarray:
         """A (documents, groups) matrix whose rows sum to 1, groups in sorted order. `sep` splits cells."""
-        return covariates.group_shares(covariates.select(self.meta, name), sep, self.num_trained)
+        return covariates.group_shares(self._select(name), sep, self.num_trained)
 
     def edges(self, graph: Graph) -> np.ndarray:
         """A graph's (edges, 2) row numbers: undirected, each pair once, no loops. A column's name means `same`."""
@@ -183,6 +183,14 @@ class Corpus:
 
     def edge_weights(self, graph: Graph) -> np.ndarray:
         return self._once(("edges", graph), lambda: self._edges(graph)).weights
+
+    @property
+    def consulted(self) -> bool:
+        """Whether a model has asked this snapshot for a column, a design, groups or edges."""
+        return bool(self._memo)
+
+    def _select(self, name: str) -> pd.Series:
+        return self._once(("column", name), lambda: covariates.select(self.meta, name))
 
     def _edges(self, graph: Graph) -> Edges:
         if not isinstance(graph, str):

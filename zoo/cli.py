@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--topics", type=int, nargs="+", default=[20], metavar="K", help="one or more (default: 20)")
     compare.add_argument("--repeats", type=int, default=3, metavar="N", help="seeds for each model (default: 3)")
     split = compare.add_argument_group(
-        "what to hold out (default: 20%% of the documents)"
+        "what to hold out (default: a fifth of the documents)"
     ).add_mutually_exclusive_group()
     split.add_argument("--folds", type=int, metavar="N", help="every document once, in N folds")
     split.add_argument("--by-group", metavar="COLUMN", help="folds that keep each value's documents together")
@@ -114,7 +114,9 @@ def _compare(options: argparse.Namespace) -> None:
     split = next((getattr(tz.splits, kind)(value) for kind, value in kinds.items()), None)
     settings = {"repeats": options.repeats, "method": _method(options), "split": split, "seed": options.seed}
     topics = options.topics if len(options.topics) > 1 else options.topics[0]
-    print(tz.compare(models, _corpus(options), topics, **settings))
+    print(comparison := tz.compare(models, _corpus(options), topics, **settings))
+    if comparison.errors:
+        raise ValueError(f"{len(comparison.errors)} model(s) failed, and are not in the table.")
 
 
 def _corpus(options: argparse.Namespace) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -30,11 +30,10 @@ from .evaluation import quality
 from .evaluation.checks import Checks, Statistic, check
 from .evaluation.scoring import ESTIMATORS, Score, score_fold
 from .evaluation.splits import Fold
-from .labels import RECORDED_DIMS, labelled_input, labelled_sites
+from .labels import RECORDED_DIMS, Sites, labelled_input, labelled_sites, prediction_table, site_names
 from .summaries import summarise
 
 NewDocuments = Corpus | Iterable[str]
-Sites = Sequence[str] | str | None
 
 _TOPICS_IN_REPR = 10
 _SHORT_RUN = MCMC(chains=2, warmup=150, draws=400)
@@ -94,7 +93,7 @@ class Fit:
         """
         require_whole("number", number, 1)
         known = [name for name, site in self._posterior.survey.sites.items() if site.kind not in ("observed", "factor")]
-        names = _site_names(sites, self._posterior.sampling.samples.means if self._posterior.sampling else known)
+        names = site_names(sites, self._posterior.sampling.samples.means if self._posterior.sampling else known)
         values = self._posterior.draw(number, seed, known if names is None else names)
         draws = labelled_sites(values, self._posterior.survey, self.corpus, "draw")
         for each in () if self._posterior.sampling else (draws, *draws.data_vars.values()):
@@ -108,7 +107,7 @@ class Fit:
         """
         require_share("prob", prob)
         posterior, sampling = self._sampled(sites)
-        names = _site_names(sites, None) or intervals.small_sites(posterior, sampling)
+        names = site_names(sites, None) or intervals.small_sites(posterior, sampling)
         tables = {name: intervals.site_intervals(posterior, sampling, self.corpus, name, prob) for name in names}
         if not tables:
             raise ValueError(
@@ -140,11 +139,11 @@ class Fit:
 
         After SVI, `posterior` comes from a short MCMC run, unless `mcmc` is false. SVI's own draws are `approximate`.
         """
-        names, groups = _site_names(sites, None), dict[str, xr.Dataset]()
+        names, groups = site_names(sites, None), dict[str, xr.Dataset]()
         if mcmc or self._posterior.sampling:
             groups |= export.sampled_groups(*self._sampled(names), self.corpus, names)
         else:
-            _site_names(names, self._posterior.estimates)
+            site_names(names, self._posterior.estimates)
         if not self._posterior.sampling:
             groups |= export.approximate_groups(self._posterior, self.corpus, names)
         return export.tree(groups)
@@ -193,7 +192,7 @@ class Fit:
         corpus, _ = in_vocabulary(new, self.corpus)
         predictions = self._fold_in.predictions(corpus, name)
         warn_of_empty_documents(corpus)
-        return _prediction_table(predictions, sites[name].levels).set_axis(corpus.ids.rename("doc"))
+        return prediction_table(predictions, sites[name].levels).set_axis(corpus.ids.rename("doc"))
 
     def score(
         self, new: NewDocuments | Fold, share: float = 0.5, seed: int = 0, estimator: str = "completion"
@@ -207,7 +206,7 @@ class Fit:
             raise not_found("estimator", estimator, ESTIMATORS)
         if isinstance(new, Fold):
             fold = new
-            if fold.train.vocab != self.corpus.vocab or not fold.train.ids.equals(self.corpus.ids):
+            if not _same_documents(fold.train, self.corpus):
                 raise ValueError("This fit is not of that fold's training part. Fit the model to fold.train.")
         else:
             test, unknown = in_vocabulary(new, self.corpus)
@@ -272,10 +271,10 @@ class Fit:
 
     def _sampled(self, sites: Sites) -> tuple[Posterior, Sampling]:
         """This fit's draws or its short run's, which must have these sites. A misspelt one is refused at once."""
-        _site_names(sites, {**self._posterior.survey.sites, **RECORDED_DIMS})
+        site_names(sites, {**self._posterior.survey.sites, **RECORDED_DIMS})
         posterior = self._posterior if self._posterior.sampling else self._short_run
         assert posterior.sampling
-        _site_names(sites, posterior.sampling.samples.means)
+        site_names(sites, posterior.sampling.samples.means)
         return posterior, posterior.sampling
 
     def _input(self, side: str) -> xr.DataArray:
@@ -286,6 +285,8 @@ class Fit:
 
 def variational_fit(model: Model, settings: SVI, seed: int) -> Fit:
     started, perplexities = time.perf_counter(), {}
+    if not isinstance(settings.validation, Corpus | Fold | Collection | None):
+        raise TypeError(f"validation must be a Corpus of held-out documents, not {settings.validation!r}.")
 
     def watch(posterior: Posterior) -> None:
         perplexities[len(posterior.history)] = (
@@ -318,6 +319,8 @@ def warn_of_empty_documents(corpus: Corpus) -> None:
     rows = np.flatnonzero(corpus.lengths == 0)
     if rows.size:
         listing = ", ".join(map(str, rows[:10])) + (", ..." if rows.size > 10 else "")
+        if corpus.ids[rows].tolist() != rows.tolist():
+            listing += f" (ids {', '.join(map(str, corpus.ids[rows[:10]]))})"
         warnings.warn(
             f"{rows.size} document(s) have no word in the vocabulary, so their topics come from the prior alone: "
             f"rows {listing}.",
@@ -325,23 +328,5 @@ def warn_of_empty_documents(corpus: Corpus) -> None:
         )
 
 
-def _site_names(sites: Sites, known: Collection[str] | None) -> list[str] | None:
-    if not isinstance(sites, Iterable | None):
-        raise TypeError(
-            f"Expected the name of a site, or a list of names, not {sites!r}. Pass other settings by keyword."
-        )
-    names = None if sites is None else [sites] if isinstance(sites, str) else list(sites)
-    for name in names or []:
-        if known is not None and name not in known:
-            raise not_found("site", name, list(known))
-    return names
-
-
-def _prediction_table(predictions: np.ndarray, levels: list[Any] | None) -> pd.DataFrame:
-    if predictions.ndim == 1 and levels is None:
-        return pd.DataFrame({"mean": predictions})
-    probabilities = predictions if predictions.ndim == 2 else np.column_stack([1 - predictions, predictions])
-    classes = pd.Index(range(probabilities.shape[1]) if levels is None else levels)
-    label = classes[probabilities.argmax(1)]
-    columns = {f"p({level})": column for level, column in zip(classes, probabilities.T, strict=True)}
-    return pd.DataFrame({"mean": label if predictions.ndim == 2 else predictions, "label": label, **columns})
+def _same_documents(one: Corpus, other: Corpus) -> bool:
+    return one.vocab == other.vocab and one.ids.equals(other.ids) and not (one.counts != other.counts).nnz

@@ -1,6 +1,8 @@
 """Posterior predictive checks: does data that the fit makes look like the data that it was given?"""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from textwrap import fill
 from typing import Any
 
@@ -8,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from topiczoo.inference.posterior import Posterior
+from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.prior import Generator
-from topiczoo.inference.settings import progress_bar
-from topiczoo.inference.sites import INPUTS, Model
+from topiczoo.inference.settings import MCMC, progress_bar
+from topiczoo.inference.sites import INPUTS, Model, Survey
 from topiczoo.models import covariates
 from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus
@@ -20,14 +23,15 @@ from . import plots, statistics
 from .quality import leading_words
 
 Statistic = Callable[[Corpus], Any]
-_FLAG_Z, _FLAG_TAIL = 3.5, 0.02
+_FLAG_Z, _FLAG_TAIL, _ROUNDING = 3.5, 0.02, 1e-9
+_RUN = MCMC(chains=2, warmup=40, sweeps=3)
 _ADVICE = {
     "burstiness": "Words repeat within documents more or less often than the model expects.",
     "distinct_words": "Documents use another number of different words than the model expects.",
     "spectrum": "The numbers of rare and common words differ, as they do whenever a vocabulary has been pruned.",
     "cooccurrence": "A topic's top words share documents more or less often than the model expects.",
-    "mi_documents": "Within these topics, words depend on the document: more topics may split them.",
-    "mi_groups": "Within these topics, the groups use different words.",
+    "mi_documents": "Where z is positive, words depend on the document within the topic: more topics may split it.",
+    "mi_groups": "Where z is positive, the groups word the topic differently.",
     "topics_by_group": "The groups differ in their topics, which a prior with that covariate (DMR) would capture.",
 }
 
@@ -35,14 +39,26 @@ _ADVICE = {
 class Checks:
     """Print it. `observed` and `replicated` have a row for each draw, and `table` sums them up."""
 
-    def __init__(self, observed: pd.DataFrame, replicated: pd.DataFrame) -> None:
-        self.observed, self.replicated, gaps = observed, replicated, observed - replicated
+    def __init__(self, observed: pd.DataFrame, replicated: pd.DataFrame, notes: list[str]) -> None:
+        observed, replicated = (
+            observed.align(replicated) if set(observed) != set(replicated) else (observed, replicated)
+        )
+        usable = np.isfinite(observed - replicated).sum() >= len(observed) / 2
+        if not usable.all():
+            names = ", ".join(usable.index[~usable][:10])
+            warnings.warn(
+                f"These statistics are mostly missing or not finite, and are left out: {names}.", stacklevel=4
+            )
+        kept = [name for name in observed if usable[name]]
+        self.observed, self.replicated, self.notes = observed[kept], replicated[kept], notes
+        gaps = (self.observed - self.replicated).where(np.isfinite)
+        gaps = gaps.mask(gaps.abs() < _ROUNDING * np.maximum(self.observed.abs(), 1e-3), 0)
         with np.errstate(divide="ignore", invalid="ignore"):
             z = (gaps.mean() / gaps.std()).fillna(0)
         tail = ((gaps < 0).sum() + (gaps == 0).sum() / 2) / gaps.count()
-        lower, upper = replicated.quantile([0.05, 0.95]).to_numpy()
-        columns = {"observed": observed.mean(), "replicated": replicated.mean(), "lower": lower, "upper": upper}
-        self.table = pd.DataFrame({**columns, "p": tail, "z": z}).rename_axis("statistic")
+        columns = {"observed": self.observed.mean(), "replicated": self.replicated.mean()}
+        columns |= {"lower": self.replicated.quantile(0.05), "upper": self.replicated.quantile(0.95), "p": tail, "z": z}
+        self.table = pd.DataFrame(columns).rename_axis("statistic")
         self.table["flagged"] = (z.abs() > _FLAG_Z) & (np.minimum(tail, 1 - tail) <= _FLAG_TAIL)
 
     @property
@@ -52,7 +68,7 @@ class Checks:
     def plot(self, statistic: str | None = None, ax: Any = None) -> Any:
         """One statistic against its replicates, or how far all of them are from theirs."""
         if statistic is None:
-            return plots.scores(self.table, ax)
+            return plots.scores(self.table, _FLAG_Z, ax)
         if statistic not in self.table.index:
             raise not_found("statistic", statistic, self.table.index)
         return plots.histogram(
@@ -66,7 +82,7 @@ class Checks:
             listing = ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
             advice = _ADVICE.get(str(family), "The model does not reproduce it.")
             lines.append(fill(f"- {listing}: {advice}", 110, subsequent_indent="  "))
-        return "\n".join([self.table.to_string(float_format="{:.4g}".format, max_rows=40), *lines])
+        return "\n".join([self.table.to_string(float_format="{:.4g}".format, max_rows=40), *lines, *self.notes])
 
 
 def check(
@@ -75,37 +91,71 @@ def check(
     corpus, survey, rng = model.corpus, posterior.survey, np.random.default_rng(seed)
     if posterior.topic_word is None or not survey.num_topics:
         raise ValueError("Checks need a model that calls observe_words, and this one does not.")
-    codes = None
-    if groups is not None:
-        covariates.require_present(labels := covariates.select(corpus.meta, groups))
-        codes = pd.factorize(labels)[0]
-    generate, leading = Generator(model), leading_words(posterior.topic_word, 10)
+    if taken := own.keys() & _ADVICE.keys():
+        raise ValueError(f"There is a built-in statistic named {min(taken)!r}. Give yours another name.")
+    codes, generate = _group_codes(corpus, groups), Generator(model)
+    leading = leading_words(posterior.topic_word, 10)
     responses = [site for site in response_sites(corpus, generate.survey) if site.name not in posterior.estimates]
+    unchecked = {name for name, site in survey.sites.items() if site.kind == "observed"} - {r.name for r in responses}
+    notes = [f"Not checked, as the model cannot simulate them as columns: {', '.join(sorted(unchecked))}."] * bool(
+        unchecked
+    )
 
-    def fixed(data: Corpus) -> statistics.Values:
+    def of_data(data: Corpus) -> statistics.Values:
         values = statistics.of_words(data, leading)
         for site in responses:
             values |= statistics.of_response(data, site, covariates.select(corpus.meta, site.name).notna().to_numpy())
         return values | {label: value for name, each in own.items() for label, value in _labelled(name, each(data))}
 
     unknown = [name for name, site in survey.sites.items() if site.unknown]
-    # Prevalence is judged against documents drawn afresh from their prior, which a factor would not allow.
-    shared = [name for name in unknown if "doc" not in survey.dims(name) or survey.sites[name].kind == "param"]
-    afresh = not any(site.kind == "factor" for site in survey.sites.values())
-    of_data, observed, replicated = fixed(corpus), [], []
+    local = _drawn_afresh(survey) if codes is not None else []
+    if codes is not None and not local:
+        notes.append("topics_by_group needs several topics, latent sites in the plate 'doc', and no factor.")
+    real, observed, replicated = of_data(corpus), [], []
+    draw = _source(model, posterior, draws, seed).draw
     for index in progress_bar(None, "Checking", draws, range(draws)):
-        given = {name: value[0] for name, value in posterior.draw(1, seed * draws + index, unknown).items()}
+        given = {name: value[0] for name, value in draw(1, seed * draws + index, unknown).items()}
         values = generate(given, rng)
         copy, inputs = as_corpus(corpus, generate.survey, values), [values[f"<{side}>"] for side in INPUTS]
-        observed.append(of_data | statistics.of_topics(corpus, inputs, codes, rng))
-        replicated.append(fixed(copy) | statistics.of_topics(copy, inputs, codes, rng))
-        if afresh and codes is not None:
-            fresh = generate({name: given[name] for name in shared}, rng, ["<doc_topic>"])["<doc_topic>"]
+        observed.append(real | statistics.of_topics(corpus, inputs, codes, rng))
+        replicated.append(of_data(copy) | statistics.of_topics(copy, inputs, codes, rng))
+        if local and codes is not None:
+            fresh = generate({name: given[name] for name in unknown if name not in local}, rng, ["<doc_topic>"])
             observed[-1] |= statistics.of_prevalence(inputs[0], codes)
-            replicated[-1] |= statistics.of_prevalence(fresh, codes)
+            replicated[-1] |= statistics.of_prevalence(fresh["<doc_topic>"], codes)
     tables = pd.DataFrame(observed, dtype=float), pd.DataFrame(replicated, dtype=float)
     empty = [name for name in tables[0] if name.startswith("spectrum[") and not any(t[name].any() for t in tables)]
-    return Checks(*(table.drop(columns=empty) for table in tables))
+    return Checks(tables[0].drop(columns=empty), tables[1].drop(columns=empty), notes)
+
+
+def _source(model: Model, posterior: Posterior, draws: int, seed: int) -> Posterior:
+    """SVI's own draws would fail the checks on data from the model, once there are thousands of documents.
+
+    A maximum-likelihood fit is checked as it is: MCMC would give its topics a prior that it does not have.
+    """
+    plan, sites = posterior.plan, posterior.survey.sites
+    if posterior.sampling or not plan.fast or any(sites[name].kind == "param" for name in plan.counted):
+        return posterior
+    settings = replace(_RUN, draws=max(draws // _RUN.chains, 10))
+    return launch(model, settings, seed, posterior).sample(settings.draws)
+
+
+def _drawn_afresh(survey: Survey) -> list[str]:
+    """The sites to draw from their prior, for documents that know nothing of their groups but what the model says."""
+    if survey.num_topics < 2 or any(site.kind == "factor" for site in survey.sites.values()):
+        return []
+    return [name for name, site in survey.sites.items() if site.kind == "latent" and "doc" in survey.dims(name)]
+
+
+def _group_codes(corpus: Corpus, groups: str | None) -> np.ndarray | None:
+    if groups is None:
+        return None
+    if not isinstance(groups, Hashable):
+        raise TypeError(f"groups must be the name of one column of the metadata, not a {type(groups).__name__}.")
+    covariates.require_present(labels := covariates.select(corpus.meta, groups))
+    if labels.nunique() < 2:
+        raise ValueError(f"Column {groups!r} has one value, so it makes no groups. Choose another.")
+    return pd.factorize(labels)[0]
 
 
 def _labelled(name: str, value: Any) -> list[tuple[str, float]]:

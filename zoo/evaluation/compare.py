@@ -35,16 +35,23 @@ def compare(
     split: splits.Split | None = None,
     seed: int = 0,
     track: bool = False,
+    **options: Any,
 ) -> Comparison:
     """Compare models, and numbers of topics, on held-out likelihood. Give a model its options with `functools.partial`.
 
     Each is fitted with `repeats` seeds to every fold of `split`: by default 80% of the documents.
     `track` also scores the held-out documents as each SVI fit goes, for `plot_progress`.
     """
+    if options:
+        raise TypeError(
+            f"compare has no option {min(options)!r}. Give it to a model: partial(model, {min(options)}=...)."
+        )
     named, settings, split = _named(models), method_settings(method), split or splits.documents()
     several = isinstance(num_topics, Iterable)
     sizes: list[Any] = list(dict.fromkeys(num_topics)) if isinstance(num_topics, Iterable) else [num_topics]
-    for size in sizes or [None]:
+    if not sizes:
+        raise ValueError("num_topics is an empty list. Give one number or more.")
+    for size in sizes:
         require_whole("num_topics", size, 1, MAX_TOPICS)
     require_whole("repeats", repeats, 1)
     require_whole("seed", seed, 0, 2**62)
@@ -65,7 +72,7 @@ def compare(
                         trials.append(_trial(model, size, folds, settings, seed + repeat, track))
                     _pass_on(caught, name, said)
                     bar.update(len(folds))
-                entries.append(Entry(name, len(trials[0].fits[0].topic_word), trials))
+                entries.append(Entry(name, size or len(trials[0].fits[0].topic_word), trials))
             except Exception as error:  # whatever one model does, the others' results are kept
                 errors[(name, size) if several else name] = error
             except KeyboardInterrupt:
@@ -118,12 +125,22 @@ def _responses(fitted: Fit, test: Corpus) -> dict[str, pd.DataFrame]:
     found = {}
     for name in set(fitted.responses) & set(test.meta.columns):
         predicted = fitted.predict(test, name)
+        if "label" not in predicted and not _observes_its_column(fitted, name):
+            warnings.warn(
+                f"The response {name!r} is not scored: the model observes other values than its column's.", stacklevel=2
+            )
+            continue
         if "label" in predicted:
             truth, guess = test.meta[name].mask(test.meta[name].isin(["", " "])).to_numpy(), predicted["label"]
         else:
             truth, guess = test.column(name, missing_ok=True), predicted["mean"]
         found[name] = pd.DataFrame({"truth": truth, guess.name: guess.to_numpy()}).dropna()
     return found
+
+
+def _observes_its_column(fitted: Fit, name: str) -> bool:
+    column = fitted.corpus.column(name, missing_ok=True)
+    return np.allclose(fitted._posterior.survey.observed(name)[~np.isnan(column)], column[~np.isnan(column)], 1e-4)
 
 
 def _response_scores(by_fold: list[dict[str, pd.DataFrame]]) -> dict[str, float]:

@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 
 class Entry(NamedTuple):
     name: str
-    num_topics: int
+    num_topics: int  # as asked for, or else as fitted
     trials: list[Trial]
 
     @property
@@ -63,13 +63,16 @@ class Comparison:
 
     @property
     def choice(self) -> Hashable:
-        """The fewest topics that will do: of those with a seed that is within the noise of documents of the best."""
+        """The fewest topics, of those not beaten and with a seed within the documents' noise of the best."""
         best = self.scores[self.best].log_likelihood.to_numpy()
 
         def level(entry: Entry) -> bool:
             return any(not -(own - best).sum() > _by_documents(own - best) for own in entry.by_seed)
 
-        candidates = [key for key, entry in self._entries.items() if level(entry)]
+        beaten = (-self.table["elpd_diff"] > self.table["margin"]).to_numpy()
+        candidates = [
+            key for key, out in zip(self._entries, beaten, strict=True) if not out and level(self._entries[key])
+        ]
         return min(candidates, key=lambda key: self._entries[key].num_topics, default=self.best)
 
     @property
@@ -80,7 +83,7 @@ class Comparison:
         key = others.index[np.argmin(-others["elpd_diff"] > others["margin"])]  # the first that is not beaten
         row, best, rival = self.table.loc[key], _label(self.best), _label(key)
         share = 1 - self.table["perplexity"].iloc[0] / row["perplexity"]
-        gap = f"{-row['elpd_diff']:,.1f} nats ({share:.2%} in perplexity)"
+        gap = f"{abs(row['elpd_diff']):,.1f} nats ({share:.2%} in perplexity)"
         if np.isnan(row["margin"]):
             return (
                 f"{best} leads {rival} by {gap}, but noise cannot be judged from one seed or document. Use repeats=3."
@@ -88,7 +91,7 @@ class Comparison:
         noise = f"The noise of documents and seeds together could make up to {row['margin']:,.1f}."
         if self.decisive:
             return f"{best} wins, beyond noise: it leads {rival} by {gap}. {noise}"
-        fewest = f" {_label(self.choice)} is as good, with the fewest topics." * (self.choice != self.best)
+        fewest = f" With fewer topics, the best seed of {_label(self.choice)} is as good." * (self.choice != self.best)
         return f"No clear winner: {best} leads {rival} by {gap}, which is within noise. {noise}{fewest}"
 
     def to_arviz(self) -> dict[str, Any]:
@@ -114,7 +117,7 @@ class Comparison:
         score = self.scores[self.best]
         heading = (
             f"Held out: {self._split}. {score.tokens.sum():,} tokens of {len(score.tokens):,} documents are scored; "
-            f"{score.unknown_tokens:,} more are outside the training vocabulary."
+            f"{score.unknown_tokens:,} held-out tokens, seen or scored, are outside the training vocabulary."
         )
         formats = dict.fromkeys(("elpd", "elpd_diff", "dse", "seed_sd", "margin", "seconds"), "{:,.1f}".format)
         table = self.table.to_string(formatters=formats, float_format="{:.4g}".format, na_rep="")
@@ -151,4 +154,4 @@ def _variance(values: np.ndarray) -> float:
 def _label(key: Any) -> str:
     if not isinstance(key, tuple):
         return str(key)
-    return f"{key[0]} ({key[1]} topics)" if key[1] else str(key[0])
+    return f"{key[0]} ({key[1]} topic{'s' * (key[1] != 1)})" if key[1] else str(key[0])

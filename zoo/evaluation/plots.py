@@ -37,14 +37,14 @@ def progress(curves: dict[str, pd.Series], ax: Any) -> Any:
     return ax
 
 
-def scores(table: pd.DataFrame, ax: Any) -> Any:
+def scores(table: pd.DataFrame, bound: float, ax: Any) -> Any:
     """How far each observed statistic lies from its replicates."""
     ax, rows = _axes(ax, height=1.2 + 0.2 * len(table)), np.arange(len(table))
-    ax.axvspan(-2, 2, color="0.9")
+    ax.axvspan(-bound, bound, color="0.9")
     for flagged, style in zip((False, True), _styles(), strict=False):
         chosen = (table["flagged"] == flagged).to_numpy()
         ax.scatter(table["z"].clip(-1e3, 1e3)[chosen], rows[chosen], label=["fits", "flagged"][flagged], **style)
-    ax.set_xscale("symlog", linthresh=3)
+    ax.set_xscale("symlog", linthresh=bound)
     ax.set_xlabel("observed minus replicated, in standard deviations")
     ax.legend()
     return _name_rows(ax, table.index)

@@ -32,6 +32,24 @@ def test_data_from_the_model_passes(method):
     assert checks.table["z"].std() < 1.5
 
 
+@pytest.mark.slow
+def test_a_large_corpus_from_the_model_passes_after_svi():
+    topics = np.random.default_rng(0).dirichlet(np.full(400, 0.1), 8)
+    corpus = tz.Corpus.from_counts(plant(6000, 60, 0.3, topics=topics).counts)
+    assert tz.fit(tz.models.lda, corpus, num_topics=8).check(draws=30).ok
+
+
+def test_what_cannot_be_checked_is_left_out_and_named():
+    fit = tz.fit(tz.models.plsi, plant(300).corpus(group=GROUP), num_topics=4)
+    own = {"nothing": lambda data: None, "top": lambda data: {data.counts[:3].sum(0).argmax(): 1.0}}
+    with pytest.warns(UserWarning, match="left out: nothing"):
+        checks = fit.check(own, "group", draws=10)
+    assert not {"nothing", "topics_by_group"} & set(checks.table.index)
+    assert "topics_by_group needs" in repr(checks)
+    row = checks.table.loc["distinct_words"]
+    assert row["lower"] < row["replicated"] < row["upper"]
+
+
 def test_burstiness_is_flagged():
     rng, planted = np.random.default_rng(0), plant(300)
     own_words = rng.dirichlet(np.full(10, 1.0), (300, 4)) * planted.doc_topic[..., None]

@@ -7,6 +7,8 @@ from pathlib import Path
 import arviz_stats
 import matplotlib
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 import scipy.sparse as sp
@@ -87,10 +89,26 @@ def test_another_library_gets_only_the_training_part_of_each_fold():
         "truth": tz.given_topics(TOPICS),
     }
     result = tz.compare(models, plant(60).corpus(), 7, repeats=2, split=tz.splits.folds(3))
-    assert seen == [(40, 7, 0)] * 3 + [(40, 7, 1)] * 3
+    assert len(tz.compare({"unigram": models["unigram"]}, plant(60).corpus(), [2, 3], repeats=1).table) == 2
+    assert seen[:6] == [(40, 7, 0)] * 3 + [(40, 7, 1)] * 3
     assert (result.best, result.decisive) == ("truth", True)
     assert result.table.loc["unigram", "elpd"] == pytest.approx(result.table.loc["one topic", "elpd"], rel=1e-4)
     assert len(result.scores["truth"].tokens) == 60
+
+
+def test_a_fit_that_has_seen_a_folds_tokens_is_refused():
+    corpus = plant(50).corpus()
+    with pytest.raises(ValueError, match=r"fold\.train"):
+        tz.fit(FIXED, corpus, num_topics=4).score(tz.splits.tokens()(corpus)[0])
+
+
+def test_a_transformed_response_is_not_scored_against_its_raw_column():
+    def model(corpus, num_topics):
+        shares = tz.observe_words(corpus, tz.priors.doc_topic(corpus, 4, 0.1), TOPICS)
+        numpyro.sample("rating", dist.Normal(30 * shares[:, 0]), obs=10 * corpus.column("rating", missing_ok=True))
+
+    with pytest.warns(UserWarning, match="'rating' is not scored"):
+        assert "rating_r2" not in tz.compare(model, full_corpus(50), 4, repeats=1).table
 
 
 def judged(**by_seed):

@@ -96,6 +96,17 @@ def test_the_last_monitored_perplexity_is_the_public_scorers_and_monitoring_chan
     np.testing.assert_array_equal(fit.topic_word, plain.topic_word)
 
 
+def test_a_prior_that_is_shared_only_in_training_is_not_assumed_for_new_metadata():
+    def model(corpus):
+        boost = corpus.column("boost")
+        alpha = 0.1 + np.outer(boost, [1, 0, 0]) if boost.any() else 0.1
+        tz.observe_words(corpus, tz.priors.doc_topic(corpus, 3, alpha), SMALL)
+
+    fit = tz.fit(model, tz.Corpus.from_counts(DOCS[[0, 3]], meta={"boost": [0, 0]}))
+    with pytest.raises(ValueError, match="depends on which others"):
+        fit.transform(tz.Corpus.from_counts(DOCS[[1]], meta={"boost": [100]}))
+
+
 def test_given_topics_are_matched_by_spelling():
     corpus, order = plant(50).corpus(), np.random.default_rng(0).permutation(40)
     shuffled = pd.DataFrame(
