@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import warnings
 from functools import partial
 from typing import Any
 
@@ -65,6 +66,7 @@ def comparison() -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="tomotopy")
     suites = {suite.__name__: suite for suite in (scoring, comparison)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=list(suites), metavar="SUITE", help=", ".join(suites))

@@ -93,5 +93,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=list(suites), metavar="SUITE", help=", ".join(suites))
     warnings.simplefilter("ignore", tz.ConvergenceWarning)
+    warnings.filterwarnings("ignore", module="tomotopy")
     for suite in parser.parse_args().suites:
         suites[suite]()

@@ -50,8 +50,9 @@ class FoldIn:
             Side.fixed(topic_word.T),
             prior,
         )
-        for step in range(_STEPS):
-            rows.absorb(kernel.sweep(rows.side(False), words).doc_counts, MOMENTUM * (step > 1))
+        with threadpool_limits(1, "blas"):
+            for step in range(_STEPS):
+                rows.absorb(kernel.sweep(rows.side(False), words, by_word=False).doc_counts, MOMENTUM * (step > 1))
         rows.settle()
         rows.absorb(
             summary.average_short_documents(counts, document_keys(new.counts), rows.side(False), words, None, 0)

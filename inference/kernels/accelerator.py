@@ -19,7 +19,14 @@ class JaxKernel:
         self._size = min(_CHUNK, 1 << counts.nnz.bit_length())
         self._all_chunks = self._chunks(np.arange(counts.shape[0]))
 
-    def sweep(self, docs: Side, words: Side, tilt: np.ndarray | None = None, rows: np.ndarray | None = None) -> Sweep:
+    def sweep(
+        self,
+        docs: Side,
+        words: Side,
+        tilt: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        by_word: bool = True,
+    ) -> Sweep:
         num_docs, num_words = self.counts.shape
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
         inputs = jax.device_put((docs, words, tilt, 1 / words.column_totals(num_words)))

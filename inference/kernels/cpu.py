@@ -62,28 +62,36 @@ class NumbaKernel:
         self._sums = padded_zeros(parts * num_words, num_topics, np.int32).reshape(parts, num_words, -1)
         self._scratch = [padded_zeros(5 + _STAGE, num_topics) for _ in range(parts)]
 
-    def sweep(self, docs: Side, words: Side, tilt: np.ndarray | None = None, rows: np.ndarray | None = None) -> Sweep:
+    def sweep(
+        self,
+        docs: Side,
+        words: Side,
+        tilt: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        by_word: bool = True,
+    ) -> Sweep:
         rows = self._all_rows if rows is None else rows
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
         parts, num_words = self._sums.shape[:2]
         inputs = (*self._cells, *docs, tilt, *self._tables.pack(words), self._units)
         out = Sweep(
             np.empty((len(rows), self.num_topics), np.float32),
-            np.empty((num_words, self.num_topics), np.float32),
+            np.empty((num_words * by_word, self.num_topics), np.float32),
             np.empty(len(rows)),
         )
         bounds = balanced(self._costs[rows], parts)
 
         def sweep_part(part: int) -> None:
             span = slice(bounds[part], bounds[part + 1])
-            outputs = out.doc_counts[span], self._sums[part], out.log_likelihood[span]
+            outputs = out.doc_counts[span], self._sums[part] if by_word else None, out.log_likelihood[span]
             _sweep(rows[span], *inputs, *outputs, self._scratch[part])
 
         def collect_part(part: int) -> None:
             _collect(part * num_words // parts, (part + 1) * num_words // parts, self._sums, self._units, out[1])
 
         run_parts(sweep_part, parts)
-        run_parts(collect_part, parts)
+        if by_word:
+            run_parts(collect_part, parts)
         return out
 
 
@@ -107,7 +115,7 @@ def _sweep(
     topic_scale: np.ndarray,
     units: np.ndarray,
     doc_out: np.ndarray,
-    word_out: np.ndarray,
+    word_out: np.ndarray | None,
     log_likelihood: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
@@ -141,7 +149,10 @@ def _sweep(
                 summed = splat(0)
                 for k in range(0, width, WIDTH):
                     prefetch(word_counts, ahead * counts_step + k)
-                    prefetch(word_out, word * width + k)
+                    if word_out is None:
+                        prefetch(word_prior, ahead * prior_step + k)
+                    else:
+                        prefetch(word_out, word * width + k)
                     pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
                     summed = summed + load(scratch, at_plug_in + k) * pseudo
                 totals[j] = np.float32(1) / total(summed)
@@ -162,7 +173,8 @@ def _sweep(
                 for k in range(0, width, WIDTH):
                     expected = load(scratch, at_cells + j * width + k) * share
                     store(scratch, at_sum + k, load(scratch, at_sum + k) + expected)
-                    add_rounded(word_out, word * width + k, expected * unit)
+                    if word_out is not None:
+                        add_rounded(word_out, word * width + k, expected * unit)
             for j in range(size):
                 log_sum += cell_counts[np.uintp(first + j)] * math.log(totals[j] * normaliser)
         for k in range(0, width, WIDTH):

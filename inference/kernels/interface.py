@@ -44,5 +44,15 @@ class Kernel(Protocol):
     where `own` is the same probability with nothing left out, and no count goes below zero.
     """
 
-    def sweep(self, docs: Side, words: Side, tilt: np.ndarray | None = None, rows: np.ndarray | None = None) -> Sweep:
-        """One pass over the documents in `rows` (default: all), whose results come in that order."""
+    def sweep(
+        self,
+        docs: Side,
+        words: Side,
+        tilt: np.ndarray | None = None,
+        rows: np.ndarray | None = None,
+        by_word: bool = True,
+    ) -> Sweep:
+        """One pass over the documents in `rows` (default: all), whose results come in that order.
+
+        Without `by_word`, the word counts are not wanted, and may hold anything.
+        """

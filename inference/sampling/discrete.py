@@ -46,7 +46,7 @@ class ChoiceSampler:
             trial = {**values, self._name: np.full_like(current, choice)}
             doc_topic, scores[:, column] = self._scores(trial, whole)
             if words:
-                scores[:, column] += words[0].sweep(Side.fixed(doc_topic), words[1]).log_likelihood
+                scores[:, column] += words[0].sweep(Side.fixed(doc_topic), words[1], by_word=False).log_likelihood
             if self._prior in logs:
                 alpha = self._target.evaluate(trial).concentrations[self._prior].astype(float)
                 scores[:, column] += (alpha * logs[self._prior] - gammaln(alpha)).sum(1) + gammaln(alpha.sum(1))

@@ -154,4 +154,4 @@ def _variance(values: np.ndarray) -> float:
 def _label(key: Any) -> str:
     if not isinstance(key, tuple):
         return str(key)
-    return f"{key[0]} ({key[1]} topic{'s' * (key[1] != 1)})" if key[1] else str(key[0])
+    return f"{key[0]} ({key[1]} topic{'s' * int(key[1] != 1)})" if key[1] else str(key[0])
