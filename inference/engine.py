@@ -103,7 +103,8 @@ class Engine:
 
     def _step(self, batch: Batch | None) -> float:
         state = self.state
-        sweep = self.kernel.sweep(*state.sides(), state.tilt, batch and batch.rows)
+        by_word = "topic_word" in (*state.plan.direct, *state.computed)
+        sweep = self.kernel.sweep(*state.sides(), state.tilt, batch and batch.rows, by_word)
         if not np.isfinite(log_likelihood := sweep.log_likelihood.sum()):
             raise FloatingPointError(
                 f"The log-likelihood became {log_likelihood}. A gradient of the model is not finite: look for a log, "

@@ -19,7 +19,7 @@ from topiczoo.models.new_documents import appended
 
 from . import summary
 from .engine import MOMENTUM, Engine
-from .kernels import KERNELS, Side
+from .kernels import FLOOR, KERNELS, Side
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys
 from .likelihoods import left_to_right, log_likelihoods
@@ -28,7 +28,7 @@ from .posterior import Posterior
 from .program import SHARES, Program
 from .pseudo_counts import PseudoCounts
 from .sites import Model, Site, Survey, survey
-from .state import State
+from .state import State, require_concentration
 
 _DRAWS, _BURN_IN = 64, 10
 _STEPS = 60  # fixed, so that a document's result does not depend on the others in its batch
@@ -116,8 +116,10 @@ class FoldIn:
         state = self._state(new)
         if not state.plan.collapses("doc_topic") or len(state.program.free) > 1 or state.plan.messaged:
             return state
-        state.refresh(new.lengths)
-        return state.counted[state.plan.direct["doc_topic"]].concentration
+        program, name = state.program, state.plan.direct["doc_topic"]
+        concentration = program.compile(lambda run: program.concentration(run(), name), once=True)()
+        require_concentration(name, concentration := np.asarray(concentration, np.float32))
+        return np.maximum(concentration, FLOOR)
 
     def _state(self, new: Corpus) -> State:
         topic_word = self._used_words(new)[1]
@@ -204,4 +206,4 @@ def _document_priors(program: Program, local: list[str], values: dict[str, Any])
             "The doc_topic": outputs.inputs["doc_topic"],
         }
 
-    return jax.tree.map(np.asarray, program.compile(evaluate)({**values, SHARES: shares}))
+    return jax.tree.map(np.asarray, program.compile(evaluate, once=True)({**values, SHARES: shares}))

@@ -122,11 +122,7 @@ class State:
                     "distribution cannot produce, and a log, root or division at zero"
                 )
         for name, concentration in pulls.concentrations.items():
-            if not 0 <= concentration.min() <= concentration.max() < np.inf:
-                raise FloatingPointError(
-                    f"The concentration of site {name!r} runs from {concentration.min()} to {concentration.max()}. It "
-                    "must be positive and finite: scale covariates with corpus.design, and bound what goes into exp"
-                )
+            require_concentration(name, concentration)
         for side in pulls.inputs.keys() - self._fixed.keys():
             require_simplex(side, pulls.inputs[side].T if side == "topic_word" else pulls.inputs[side])
 
@@ -137,6 +133,14 @@ class State:
         own = {name: (starts[name][0][rows(name)], starts[name][1][rows(name)]) for name in names}
         points = [name for name in names if self.program.sites[name].kind == "param"]
         return MeanField(own | extra, [*points, *extra], self.rng, reach)
+
+
+def require_concentration(name: str, concentration: np.ndarray) -> None:
+    if not 0 <= concentration.min() <= concentration.max() < np.inf:
+        raise FloatingPointError(
+            f"The concentration of site {name!r} runs from {concentration.min()} to {concentration.max()}. It must be "
+            "positive and finite: scale covariates with corpus.design, and bound what goes into exp"
+        )
 
 
 def require_simplex(side: str, rows: np.ndarray) -> None:

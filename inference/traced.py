@@ -24,9 +24,11 @@ class Traced:
         self._jaxpr, self._arguments = closed.jaxpr, arguments
         self._constants = [jax.device_put(constant) for constant in closed.consts]
 
-    def compile(self, build: Callable[..., Any]) -> Callable[..., Any]:
-        """Compile `build(function, *arguments)`."""
-        return partial(jax.jit(lambda constants, *rest: build(partial(self._call, constants), *rest)), self._constants)
+    def compile(self, build: Callable[..., Any], once: bool = False) -> Callable[..., Any]:
+        """Compile `build(function, *arguments)`. What runs only `once` is not worth optimising."""
+        options = {"xla_backend_optimization_level": 0} if once else None
+        function = jax.jit(lambda fixed, *rest: build(partial(self._call, fixed), *rest), compiler_options=options)
+        return partial(function, self._constants)
 
     def __call__(self, values: dict[str, Any]) -> Any:
         return self._call(self._constants, values)
