@@ -42,11 +42,17 @@ def scoring() -> None:
         own = fit.topic_word.to_numpy() if name == "transform" else topics
         table.loc[name, "perplexity"] = yardstick.perplexity(np.asarray(jobs[name]()), own, held)
     show("New documents on nips, 50 topics", table.reset_index(names="call"))
-    others = {"marginal score": partial(fit.score, whole, estimator="marginal"), "check": fit.check}
-    for name, job in {**others, "topic_quality": fit.topic_quality}.items():
+
+
+def checks() -> None:
+    corpus = corpus_of("nips")
+    fit = tz.fit(tz.models.lda, corpus, num_topics=50)
+    marginal = partial(fit.score, corpus[:174], estimator="marginal")
+    jobs: dict[str, Any] = {"marginal score": marginal, "topic_quality": fit.topic_quality, "check": fit.check}
+    for name, job in jobs.items():
         started = time.perf_counter()
         job()
-        print(f"{name}: {time.perf_counter() - started:.2f} s")
+        print(f"{name} on nips: {time.perf_counter() - started:.2f} s")
 
 
 def comparison() -> None:
@@ -67,7 +73,7 @@ def comparison() -> None:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="tomotopy")
-    suites = {suite.__name__: suite for suite in (scoring, comparison)}
+    suites = {suite.__name__: suite for suite in (scoring, comparison, checks)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=list(suites), metavar="SUITE", help=", ".join(suites))
     for suite in parser.parse_args().suites:
