@@ -288,7 +288,7 @@ def assert_agrees(fit, reference, reference_draws):
             assert (error <= 0.1 * values.std((0, 1))).all(), (name, power)
 
 
-QUICK = {"dmr", "slda", "mrf"}
+QUICK = {"mrf"}
 
 
 @pytest.mark.parametrize(
@@ -323,6 +323,7 @@ def test_lda_with_sparse_priors_matches_exact_enumeration():
     np.testing.assert_allclose(fit.doc_topic[3], alpha / alpha.sum(), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_sparse_priors_keep_their_tails_under_nuts_within_gibbs():
     def model(corpus):
         sites(corpus)
