@@ -68,7 +68,7 @@ def variants() -> None:
 
 def memory() -> None:
     """Run it first, or alone: the peak is that of the whole process."""
-    fit = tz.fit(tz.models.lda, corpus_of("nips"), num_topics=50, method=tz.MCMC(warmup=100))
+    fit = tz.fit(tz.models.lda, corpus_of("nips"), num_topics=50, method=tz.MCMC(warmup=50, sweeps=1))
     tree = fit.to_arviz()
     print(f"\nFour chains of 500 draws on nips: {fit.seconds:.0f} s, peak {peak_megabytes():.0f} MB with {list(tree)}")
     rows = []
