@@ -1,22 +1,40 @@
 """Checks on what goes into a corpus. They run once: JAX clamps a bad index, and Numba reads past the end."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+MAX_DOCS = 50_000_000
+MAX_WORDS = 5_000_000
+
+
+def as_pandas(data: Any) -> Any:
+    """A frame or column of Polars, Arrow or xarray as pandas has it. Anything else is returned as it is."""
+    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
+
+
+def require_within_limits(num_docs: int, num_words: int) -> None:
+    for size, limit, unit in [(num_docs, MAX_DOCS, "documents"), (num_words, MAX_WORDS, "words")]:
+        if size > limit:
+            raise ValueError(f"A corpus holds at most {limit:,} {unit}, not {size:,}. Check the size, or keep fewer.")
+
 
 def checked_counts(matrix: Any) -> sp.csr_matrix:
     """A canonical int32 copy of a matrix of counts."""
+    if isinstance(matrix, pd.DataFrame):
+        matrix = _frame_values(matrix)
     if not sp.issparse(matrix):
         matrix = np.asarray(matrix)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise ValueError(
             f"Counts must be numbers in a (documents, words) matrix; got shape {matrix.shape} of {matrix.dtype}."
         )
+    require_within_limits(*matrix.shape)
     counts = sp.csr_matrix(matrix, dtype=np.float64, copy=True)
     counts.check_format()
     for bad, fault in [
@@ -47,11 +65,50 @@ def checked_labels(labels: Iterable[Any], what: str, axis: int, shape: tuple[int
 def checked_meta(meta: Any, shape: tuple[int, int]) -> pd.DataFrame:
     if meta is None:
         return pd.DataFrame(index=range(shape[0]))
-    frame = pd.DataFrame(meta).copy()
+    if isinstance(meta, Mapping):
+        meta = {name: as_pandas(column) for name, column in meta.items()}
+    frame = pd.DataFrame(as_pandas(meta)).copy()
     _check_length("`meta`", len(frame), 0, shape)
     if frame.columns.has_duplicates:
         raise ValueError(f"`meta` has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
     return frame
+
+
+def index_of(data: Any) -> pd.Index | None:
+    """The row labels of a pandas object, if they can tell its rows apart."""
+    usable = isinstance(data, pd.Series | pd.DataFrame) and data.index.is_unique
+    return data.index.to_flat_index() if usable else None
+
+
+def require_same_order(documents: Any, meta: Any, ids: Any) -> None:
+    """Rows are matched by position. Refuse pandas objects whose own labels say that they belong in another order."""
+    columns = meta.items() if isinstance(meta, Mapping) else []
+    given = {"the documents": documents, "`ids`": ids, "`meta`": meta} | {f"`meta[{k!r}]`": v for k, v in columns}
+    indexes = [(name, index) for name, data in given.items() if (index := index_of(data)) is not None]
+    pairs = list(combinations(indexes, 2))
+    if ids is not None and not any(name in ("the documents", "`ids`") for name, _ in indexes if _integers(ids)):
+        # An index of 0, 1, 2, ... says nothing about ids that happen to be such numbers.
+        labelled = [(name, index) for name, index in indexes if not index.equals(pd.RangeIndex(len(index)))]
+        pairs += [(("`ids`", pd.Index(ids).astype(str)), (name, index.astype(str))) for name, index in labelled]
+    for (first, one), (second, other) in pairs:
+        if len(one) == len(other) and not one.equals(other) and one.isin(other).all():
+            raise ValueError(
+                f"The index of {second} has the labels of {first} in another order, and rows are matched by position. "
+                "Put them in one order with .loc[labels] or, if the positions are right, give both the same index."
+            )
+
+
+def _integers(labels: Any) -> bool:
+    return pd.Index(labels).dtype.kind in "iu"
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "biuf":
+            raise ValueError(f"Counts must be numbers, but column {name!r} holds {dtype}. Pass it as `ids` or `meta`.")
+    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in frame.dtypes) and frame.size:
+        return frame.sparse.to_coo()
+    return frame.to_numpy(float, na_value=np.nan)
 
 
 def _check_length(what: str, length: int, axis: int, shape: tuple[int, int]) -> None:

@@ -1,7 +1,7 @@
 """Documents as sparse word counts, with the metadata and links that stay in step with them."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import checks, covariates, text
+from . import checks, covariates, gensim_corpora, text
 from .graphs import Edges, Graph, Links, same, undirected
 
 
 @dataclass(eq=False, repr=False)
 class Corpus:
-    """Build one with `from_texts`, `from_tokens`, `from_counts` or `topiczoo.read`, which check their input."""
+    """Build one with a `from_` method or `topiczoo.read`, which check their input."""
 
     counts: sp.csr_matrix
     vocab: list[str]
@@ -28,59 +28,118 @@ class Corpus:
     thresholds: tuple[int | None, float | None] = (None, None)  # the min_df and max_df that pruned them
     observed: bool = True
     num_new: int = 0  # rows at the end from which no level, knot or scale is learned
+    texts: np.ndarray | None = None  # the documents as they were given
+    dropped: text.Dropped | None = None  # from all of them: a subset has None
     _memo: dict[Any, Any] | None = field(default=None, init=False)
 
     @classmethod
-    def from_counts(
-        cls,
-        matrix: Any,
-        vocab: Iterable[str] | None = None,
-        *,
-        meta: Any = None,
-        graphs: Mapping[str, Any] | None = None,
-        ids: Iterable[Any] | None = None,
-    ) -> "Corpus":
-        """From a (documents, words) matrix. Each graph is rows of (source, target[, weight]), by row number."""
-        counts = checks.checked_counts(matrix)
-        if 0 in counts.shape:
-            raise ValueError(f"A corpus needs documents and words; got {counts.shape[0]} and {counts.shape[1]}.")
+    def from_counts(cls, matrix: Any, vocab: Iterable[str] | None = None, **extras: Any) -> "Corpus":
+        """From a (documents, words) matrix or frame. `extras` are `meta`, `graphs` and `ids`, as in `assemble`."""
+        counts = checks.checked_counts(matrix := checks.as_pandas(matrix))
         if vocab is None:
             vocab = map(str, matrix.columns if isinstance(matrix, pd.DataFrame) else range(counts.shape[1]))
         if isinstance(vocab, Mapping | set):
             raise TypeError("`vocab` must list the words in the order of the columns, which a dict or set does not.")
-        words = checks.checked_labels(map(str, vocab), "the vocabulary", 1, counts.shape)
-        frame = checks.checked_meta(meta, counts.shape)
-        frame.index = pd.RangeIndex(len(frame)) if ids is None else checks.checked_labels(ids, "`ids`", 0, counts.shape)
-        links = {name: Links.from_rows(name, table, frame.index) for name, table in (graphs or {}).items()}
-        return cls(counts, list(words), frame, links, has_ids=ids is not None)
+        return cls._of_words(matrix, counts, map(str, vocab), extras)
 
     @classmethod
     def from_tokens(cls, documents: Iterable[Iterable[str]], **extras: Any) -> "Corpus":
-        """From lists of tokens, kept as they are. `meta`, `graphs` and `ids` are as in `from_counts`."""
-        return cls.from_counts(*text.count_tokens(documents), **extras)
+        """From lists of tokens, kept as they are."""
+        return cls._of_words(documents, *text.Tokens.from_lists(checks.as_pandas(documents)).counts(), extras)
+
+    @classmethod
+    def from_gensim(cls, bow: Iterable[Iterable[tuple[int, float]]], dictionary: Any = None, **extras: Any) -> "Corpus":
+        """From documents of (word id, count) pairs, read once, and a mapping or list that gives each id's word."""
+        counts, vocab = gensim_corpora.counts_and_words(bow, dictionary)
+        return cls._of_words(bow, checks.checked_counts(counts), vocab, extras)
 
     @classmethod
     def from_texts(
         cls,
         texts: Iterable[str | None],
         *,
-        stop_words: str | Collection[str] | None = "english",
+        language: str | None = None,
+        stop_words: text.StopWords = "auto",
+        stem: bool = False,
+        phrases: bool | Iterable[str] = False,
+        tokenizer: text.Tokenizer | None = None,
         min_df: int | None = None,
         max_df: float | None = None,
-        tokenizer: Callable[[str], Iterable[str]] | None = None,
         **extras: Any,
     ) -> "Corpus":
         """From strings. A document left without words keeps its row.
 
-        A word is kept if it is in at least `min_df` documents and at most the share `max_df` of them;
-        the defaults grow stricter with the corpus. `meta`, `graphs` and `ids` are as in `from_counts`.
+        `stop_words` are by default those of `language`, a name or ISO code, or of English. `phrases` is a list, or
+        True to learn them. A word is kept if it is in at least `min_df` documents and at most the share `max_df` of
+        them; the defaults grow stricter with the corpus. `extras` are `meta`, `graphs` and `ids`, as in `assemble`.
         """
-        preprocessing = text.Preprocessing.of(tokenizer, stop_words)
-        counts, vocab = preprocessing.count(texts)
-        keep = text.words_to_keep(counts, min_df, max_df)
-        corpus = cls.from_counts(counts[:, keep], vocab[keep], **extras)
-        pruned = counts[:, ~keep], list(vocab[~keep])
-        return replace(corpus, preprocessing=preprocessing, pruned=pruned, thresholds=(min_df, max_df))
+        strings = text.checked_texts(texts)
+        # The metadata is checked before the long work.
+        empty = cls.assemble(texts, sp.csr_matrix((len(strings), 0)), [], **extras)
+        preprocessing, counted = text.Preprocessing.learn(strings, language, stop_words, stem, phrases, tokenizer)
+        counts, vocab, stopped = counted
+        side = text.outside_thresholds(counts, min_df, max_df)
+        keep = side == 0
+        checks.require_within_limits(len(strings), keep.sum())
+        return replace(
+            empty,
+            counts=counts[:, keep],
+            vocab=vocab[keep].tolist(),
+            preprocessing=preprocessing,
+            pruned=(counts[:, ~keep], vocab[~keep].tolist()),
+            thresholds=(min_df, max_df),
+            texts=strings,
+            dropped=text.Dropped.of(stopped, counts, vocab, side),
+        )
+
+    @classmethod
+    def from_frame(cls, frame: Any, text: str = "text", id: str | None = None, **options: Any) -> "Corpus":
+        """From a pandas or Polars frame with a column of texts. The others become metadata, but for that of ids.
+
+        Without `id`, the ids are the frame's index if it has no repeats. `options` go to `from_texts`.
+        """
+        frame = pd.DataFrame(checks.as_pandas(frame))
+        named = [text] if id is None else [text, id]
+        for name in named:
+            if name not in frame.columns:
+                raise checks.not_found("column", name, frame.columns)
+        if id is not None:
+            options["ids"] = frame[id]
+        elif (index := checks.index_of(frame)) is not None and not index.equals(pd.RangeIndex(len(frame))):
+            options.setdefault("ids", index)
+        return cls.from_texts(frame[text], meta=frame.drop(columns=named), **options)
+
+    @classmethod
+    def assemble(
+        cls,
+        source: Any,
+        counts: sp.csr_matrix,
+        vocab: list[str],
+        *,
+        meta: Any = None,
+        graphs: Mapping[str, Any] | None = None,
+        ids: Iterable[Any] | None = None,
+    ) -> "Corpus":
+        """From counts that are known to be sound, made from the user's `source`.
+
+        `meta` and `ids` have a row for each document. A graph is rows of (source, target[, weight]), by row number.
+        """
+        checks.require_within_limits(counts.shape[0], 0)
+        if ids is None and (index := checks.index_of(source)) is not None and index.dtype.kind not in "iu":
+            ids = index
+        frame = checks.checked_meta(meta, counts.shape)
+        frame.index = pd.RangeIndex(len(frame)) if ids is None else checks.checked_labels(ids, "`ids`", 0, counts.shape)
+        checks.require_same_order(source, meta, ids if ids is None or isinstance(ids, pd.Series) else frame.index)
+        links = {name: Links.from_rows(name, table, frame.index) for name, table in (graphs or {}).items()}
+        return cls(counts, vocab, frame, links, has_ids=ids is not None)
+
+    @classmethod
+    def _of_words(cls, source: Any, counts: sp.csr_matrix, vocab: Iterable[str], extras: dict[str, Any]) -> "Corpus":
+        if 0 in counts.shape:
+            raise ValueError(f"A corpus needs documents and words; got {counts.shape[0]} and {counts.shape[1]}.")
+        checks.require_within_limits(*counts.shape)
+        words = checks.checked_labels(vocab, "the vocabulary", 1, counts.shape)
+        return cls.assemble(source, counts, words.tolist(), **extras)
 
     @property
     def num_docs(self) -> int:
@@ -125,7 +184,8 @@ class Corpus:
         """The documents at these positions. They keep their ids, and their links to the others."""
         rows = np.atleast_1d(np.arange(self.num_docs)[rows])
         pruned = self.pruned and (self.pruned[0][rows], self.pruned[1])
-        return replace(self, counts=self.counts[rows], meta=self.meta.iloc[rows].copy(), pruned=pruned)
+        meta, texts = self.meta.iloc[rows].copy(), None if self.texts is None else self.texts[rows]
+        return replace(self, counts=self.counts[rows], meta=meta, pruned=pruned, texts=texts, dropped=None)
 
     def __repr__(self) -> str:
         parts = [f"{self.num_docs:,} documents, {self.num_words:,} words, {self.lengths.sum():,} tokens"]

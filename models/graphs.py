@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import covariates
+from . import checks, covariates
 
 # A new document spreads its links' weight over this many training documents, so that no few of them decide its topics.
 _NEW_DOCUMENT_LINKS = 32
@@ -42,6 +42,7 @@ class Links:
 
     @classmethod
     def from_ids(cls, name: str, table: Any) -> "Links":
+        table = checks.as_pandas(table)
         frame = pd.DataFrame(table if isinstance(table, pd.DataFrame) or np.ndim(table) else list(table))
         if len(frame) == 0:
             return cls(np.zeros((0, 2), int), np.zeros(0))

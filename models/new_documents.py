@@ -3,21 +3,36 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import text
+from . import checks, text
 from .corpus import Corpus
 from .graphs import Links
+
+
+def from_texts(
+    texts: Iterable[str | None], trained: Corpus, meta: Any = None, ids: Iterable[Any] | None = None
+) -> Corpus:
+    """New documents under the preprocessing of `trained`, with all their words. A Series keeps its index as ids."""
+    strings = text.checked_texts(texts)
+    new = Corpus.assemble(texts, *_count(strings, trained), meta=meta, ids=ids)
+    # Whole numbers label the rows, but are not taken for the ids that the training corpus's links name.
+    if not new.has_ids and (index := checks.index_of(texts)) is not None:
+        new.meta.index = index
+    return replace(new, preprocessing=trained.preprocessing, texts=strings)
 
 
 def in_vocabulary(new: Corpus | Iterable[str], trained: Corpus) -> tuple[Corpus, int]:
     """`new` with the training vocabulary, matched by spelling, and the number of its tokens that are not in it."""
     if not isinstance(new, Corpus):
-        counts, vocab = _count(new, trained)
-        new = Corpus(counts, list(vocab), pd.DataFrame(index=range(counts.shape[0])))
+        new = from_texts(new, trained)
+    elif new.texts is not None and trained.preprocessing and not trained.preprocessing.agrees_with(new.preprocessing):
+        counts, words = _count(new.texts, trained)
+        new = replace(new, counts=counts, vocab=words, preprocessing=trained.preprocessing, pruned=None, dropped=None)
     if new.num_docs == 0:
         raise ValueError("There are no new documents. Pass a Corpus or a list of strings with at least one.")
     counts, words = new.counts, new.vocab
@@ -43,15 +58,19 @@ def appended(trained: Corpus, new: Corpus) -> Corpus:
     return Corpus(counts, trained.vocab, meta, links, num_new=new.num_docs).snapshot()
 
 
-def _count(texts: Iterable[str], trained: Corpus) -> tuple[sp.csr_matrix, np.ndarray]:
+def _count(texts: np.ndarray, trained: Corpus) -> tuple[sp.csr_matrix, list[str]]:
     if trained.preprocessing:
-        return trained.preprocessing.count(texts)
+        counts, vocab, _ = trained.preprocessing.count(texts)
+        return counts, vocab.tolist()
     # The vocabulary was made elsewhere, and may hold capitals or punctuation.
     known = set(trained.vocab)
-    return text.count_tokens(
+    tokens = text.Tokens.from_lists(
         [word for chunk in string.split() for word in ([chunk] if chunk in known else text.split_words(chunk))]
-        for string in text.checked_texts(texts)
+        for string in texts
     )
+    text.refuse_unspaced(tokens.where(~pd.Index(tokens.words).isin(known)[tokens.numbers]), None)
+    counts, vocab = tokens.counts()
+    return counts, vocab.tolist()
 
 
 def _joined_links(name: str, trained: Corpus, new: Corpus) -> Links:

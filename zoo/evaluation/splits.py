@@ -96,8 +96,8 @@ def tokens(amount: float = 0.2) -> Split:
             kept, held = split_tokens(whole.counts, amount, seed)
         else:
             kept, held = split_off(whole.counts, np.minimum(amount, whole.lengths - 1), seed)
-        train = _with_own_vocabulary(replace(whole, counts=kept), corpus)
-        scored, unknown = in_vocabulary(replace(whole, counts=held), train)
+        train = _with_own_vocabulary(replace(whole, counts=kept, texts=None), corpus)
+        scored, unknown = in_vocabulary(replace(whole, counts=held, texts=None), train)
         return [Fold(train, None, None, scored.counts, unknown)]
 
     return Split(f"{_amount(amount)} of each document", make)
