@@ -17,8 +17,9 @@ from .evaluation.comparison import Comparison
 from .evaluation.external import External, given_topics
 from .evaluation.scoring import Score
 from .fitting import fit
-from .readers import read
+from .readers import read, write
 from .result import Fit
+from .saving.fits import load
 from .simulation import simulate
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "fit",
     "given_topics",
     "graphs",
+    "load",
     "models",
     "observe_response",
     "observe_words",
@@ -46,4 +48,5 @@ __all__ = [
     "read",
     "simulate",
     "splits",
+    "write",
 ]

@@ -1,0 +1,168 @@
+import datetime
+import gzip
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import topiczoo as tz
+
+CLEAN = 'id,text,score\n007,"null, apple",1.5\n010,nan,NA\n011,,3\n'
+ROWS = [["007", "null, apple", 1.5], ["010", "nan", None], ["011", None, 3]]
+FRAME = pd.DataFrame(ROWS, columns=["id", "text", "score"])
+JSON_LINES = "\n\n".join(json.dumps(dict(zip(FRAME, row, strict=True))) for row in ROWS)
+SAVED_AS = {
+    "clean.csv": CLEAN,
+    "bom_and_crlf.csv": "\N{BYTE ORDER MARK}" + CLEAN.replace("\n", "\r\n"),
+    "old_mac.csv": CLEAN.replace("\n", "\r"),
+    "semicolons.csv": "id;text;score\n007;null, apple;1.5\n010;nan;NA\n011;;3\n",
+    "decimal_commas.csv": "id;text;score\n007;null, apple;1,5\n010;nan;NA\n011;;3\n",
+    "tabs.tsv": "id\ttext\tscore\n007\tnull, apple\t1.5\n010\tnan\tNA\n011\t\t3\n",
+    "table.txt": CLEAN,
+    "blank_rows.csv": "\n,,\n" + CLEAN.replace("010", "\n,,\n \n010") + ",,\n",
+    "blank_columns.csv": CLEAN.replace("\n", ",,\n"),
+    "other_case.csv": CLEAN.replace("id,text", "ID, Text"),
+    "title.csv": "Survey; spring; 2024\n\n" + CLEAN,
+    "title_like_a_column.csv": "Text,,\n" + CLEAN,
+    "zipped.csv.gz": CLEAN,
+    "objects.jsonl": JSON_LINES,
+    "zipped.jsonl.gz": JSON_LINES,
+    "sheet.xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
+    "columns.parquet": FRAME.to_parquet,
+    "indexed.parquet": FRAME.set_index("id").to_parquet,
+}
+
+
+def saved(folder, name, content):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if callable(content):
+        content(path)
+    else:
+        data = content if isinstance(content, bytes) else content.encode()
+        path.write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    return path
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_a_table_reads_alike_however_it_was_saved(name, tmp_path, recwarn):
+    corpus = tz.read(saved(tmp_path, name, SAVED_AS[name]))
+    assert (corpus.vocab, corpus.lengths.tolist()) == (["apple", "nan", "null"], [2, 1, 0])
+    assert corpus.ids.tolist() == ["007", "010", "011"]
+    assert corpus.meta.shape == (3, 2)
+    np.testing.assert_array_equal(corpus.meta["score"].to_numpy(), [1.5, np.nan, 3], strict=True)
+    assert any("title" in str(each.message) for each in recwarn) == name.startswith("title")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "not a table"),
+        ("t.csv", "text\n", "No words"),
+        ("t.csv", "text,n\napple, pear,1\nplum, fig,2\n", "line 2: this row has more fields than its header"),
+        ("t.csv", 'text,n\n"apple\npear",1\n\nplum\n', "line 5: this row has fewer"),
+        ("t.csv", 'n,text\n1,apple\n2,"pear\n3,plum\n', "line 3: a quote opens"),
+        ("t.csv", 'n,text\n1,"apple\n2,pear\n3,"plum, fig"\n', "line 2: a quote opens"),
+        ("t.tsv", 'n\ttext\n1\t"Apple" she said\n', 'quote="none"'),
+        ("t.csv", "sport,a fine match\nweb,a new site\n", "columns="),
+        ("t.csv", "text,n,n\napple,1,2\n", "two columns named 'n'"),
+        ("t.csv", "text\ncafé\n".encode("cp1252"), "encoding="),
+        ("t.csv", "text;n\napple;1,234\npear;5\n", "column 'n', '1,234' may mean 1.234 or 1234.*decimal="),
+        ("t.csv", "text;n;m\napple;1.234;0,5\n", "'1.234' may mean"),
+        ("t.jsonl", '{"text": "apple"}\n\n{"text": "pear"\n', "line 3: this is not a JSON object"),
+        ("t.json", '[{"text": "apple"}]', "line 1: .*it is a list"),
+        ("t.xlsx", "text\napple\n", "cannot be read as a spreadsheet"),
+        ("t.parquet", "text\napple\n", "cannot be read as Parquet"),
+        ("t.csv.gz", lambda path: path.write_bytes(gzip.compress(CLEAN.encode())[:-9]), "not a whole gzip"),
+        ("t.dat", "1 0:1\n", "format="),
+    ],
+)
+def test_a_broken_table_names_its_cause(name, content, message, tmp_path):
+    with pytest.raises(ValueError, match=message) as caught:
+        tz.read(saved(tmp_path, name, content))
+    assert name in str(caught.value)
+
+
+def test_two_stray_quotes_that_make_a_valid_file_are_reported(tmp_path, recwarn):
+    assert len(tz.read(saved(tmp_path, "prose.csv", 'n,text\n1,"Dear Ann, hello\nYours, Bo"\n'))) == 1
+    assert not recwarn
+    path = saved(tmp_path, "t.csv", 'n,text\n1,"apple\n2,pear, ripe\n3,nails of 5"\n')
+    with pytest.warns(UserWarning, match="line 2: .* look like rows"):
+        tz.read(path)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,234", "5"], {"decimal": ","}, [1.234, 5]),
+        (["1,234", "5"], {"decimal": "."}, [1234, 5]),
+        (["1.234", "5"], {}, [1.234, 5]),
+        (["1,234", "0,125"], {}, [1.234, 0.125]),
+        (["1.234,5", "-2"], {}, [1234.5, -2]),
+        (["1,234.5", " 2e3"], {}, [1234.5, 2000]),
+        (["01234", "90210"], {}, ["01234", "90210"]),
+        (["12345678901234567", "1"], {}, ["12345678901234567", "1"]),
+        (["192.168.100.200", "1"], {}, ["192.168.100.200", "1"]),
+        (["TRUE", "FALSE"], {}, [True, False]),
+    ],
+)
+def test_cells_become_numbers_only_if_nothing_is_lost(cells, options, expected, tmp_path):
+    path = saved(tmp_path, "t.csv", "text;x\n" + "".join(f"apple;{cell}\n" for cell in cells))
+    assert tz.read(path, **options).meta["x"].tolist() == expected
+
+
+def test_other_columns_settle_an_ambiguous_one(tmp_path):
+    assert tz.read(saved(tmp_path, "t.csv", "text;x;y\napple;1,234;0,5\n")).meta["x"].tolist() == [1.234]
+
+
+def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
+    path = saved(tmp_path, "t.csv", "sport;'goal; it''s won, at last'\nweb;site, new\n")
+    corpus = tz.read(path, columns=["label", "text"], quote="'")
+    assert (corpus.meta["label"].tolist(), corpus.texts[0]) == (["sport", "web"], "goal; it's won, at last")
+
+
+def test_a_text_may_be_long(tmp_path):
+    assert tz.read(saved(tmp_path, "t.csv", "text\n" + "apple " * 50_000)).lengths.tolist() == [50_000]
+
+
+def test_a_sheet_is_chosen_by_name_and_keeps_its_types(tmp_path):
+    day = datetime.datetime(2024, 5, 1)
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"note": ["see the next sheet"]}).to_excel(book, sheet_name="About", index=False)
+        table = {"id": [1, 2], "text": ["apple", 42], "zip": ["01234", 90210], "x": ["1.5", 2], "day": [day, None]}
+        pd.DataFrame(table).to_excel(book, sheet_name="Data", index=False)
+    with pytest.warns(UserWarning, match="sheet=: About, Data"), pytest.raises(ValueError, match="text="):
+        tz.read(path)
+    corpus = tz.read(path, sheet="data")
+    assert corpus.meta[["zip", "x"]].to_dict("index") == {
+        "1": {"zip": "01234", "x": 1.5},
+        "2": {"zip": "90210", "x": 2},
+    }
+    assert (corpus.meta["day"].dtype.kind, list(corpus.texts)) == ("M", ["apple", "42"])
+
+
+def test_nested_objects_are_flattened(tmp_path):
+    records = [{"text": "apple", "by": {"name": "Ann", "at": {"zip": "01"}}, "tags": ["a", "b"]}]
+    lines = json.dumps({**records[0], "text": "apple \ud83d"})
+    for path in saved(tmp_path, "t.jsonl", lines), saved(tmp_path, "t.parquet", pd.DataFrame(records).to_parquet):
+        assert tz.read(path).meta.to_dict("records") == [{"by.name": "Ann", "by.at.zip": "01", "tags": "a;b"}]
+
+
+def test_every_line_is_a_document(tmp_path):
+    corpus = tz.read(saved(tmp_path, "t.txt.gz", 'apple, "pear\r\n\r\nplum\u2028fig\x0cnull\r\n'))
+    assert corpus.lengths.tolist() == [2, 0, 3]
+
+
+def test_a_folder_gives_ids_and_labels(tmp_path):
+    for name in ["sport/2.txt", "sport/001", "web/a.txt.gz", "web/.DS_Store", "web/logo.png"]:
+        saved(tmp_path, name, "apple")
+    with pytest.warns(UserWarning, match=r"1 file.*logo\.png"):
+        corpus = tz.read(tmp_path)
+    assert corpus.meta["label"].to_dict() == {"sport/001": "sport", "sport/2.txt": "sport", "web/a.txt.gz": "web"}
+
+
+def test_new_documents_are_read_like_the_training_ones(tmp_path):
+    trained = tz.read(saved(tmp_path, "a.csv", "text,code\nrunning apples,007\npears,12\n"), stem=True)
+    new = tz.read(saved(tmp_path, "b.csv", "text,code\nruns,12\n"), like=trained)
+    assert (new.vocab, new.meta["code"].tolist()) == (["run"], ["12"])

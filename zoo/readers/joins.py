@@ -1,0 +1,148 @@
+"""Metadata and edges from other files, matched to the documents."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from topiczoo.models.checks import brief_list, not_found
+
+from . import cells
+from .documents import Documents
+from .files import format_of
+from .layout import Layout, as_text, find_column, folded, is_filled
+from .spreadsheets import unguarded
+from .tables import read_grid, read_table
+
+ID_NAMES = ("doc_id", "id")
+
+
+def ids_in(path: Path | str, table: pd.DataFrame, id: str | None, required: bool) -> pd.Index | None:
+    """The column `id`, or else one with a usual name. Unless ids are `required`, one that cannot be ids is not."""
+    if (name := find_column(table, *([id] if id else ID_NAMES))) is None:
+        if id and required:
+            raise ValueError(f"{path}: {not_found('id column', id, table.columns)}")
+        return None
+    ids = pd.Index([cell.strip() for cell in as_text(table[name])])
+    if not (ids.has_duplicates or "" in ids):
+        return ids
+    if not (required or id):
+        return None
+    row = int((ids.duplicated() | (ids == "")).argmax())
+    fault = f"repeats the id {ids[row]!r}" if ids[row] else "has no id"
+    raise ValueError(f"{path}: row {row + 1} of column {name!r} {fault}. Give every document an id of its own.")
+
+
+def side_table(path: Path, layout: Layout, expected_rows: int | None) -> pd.DataFrame:
+    format = format_of(path)
+    return read_table(path, None if format == "lines" else format, layout, expected_rows)
+
+
+def with_own_meta(documents: Documents, path: Path, layout: Layout, id: str | None) -> Documents:
+    """Add the table that was saved with the counts, and is therefore in their order."""
+    table = unguarded(side_table(path, replace(layout, key=()), len(documents.meta)))
+    _require_length(path, table, documents)
+    ids = ids_in(path, table, id, False)
+    if documents.ids is not None and ids is not None and not id:
+        table, ids = table.iloc[_rows_by_id(path, ids, documents.ids)], None
+    meta = documents.meta.assign(**{name: values.array for name, values in table.items()})
+    return replace(documents, meta=meta, ids=documents.ids if ids is None else ids)
+
+
+def with_meta(documents: Documents, source: Any, layout: Layout, id: str | None) -> Documents:
+    """Add a table by id if the documents have ids, and otherwise row by row."""
+    if isinstance(source, Path):
+        table = side_table(source, layout, len(documents.meta) if documents.ids is None else None)
+    else:
+        source, table = "`meta`", pd.DataFrame(source)
+    ids, theirs = documents.ids, ids_in(source, table, id, True)
+    if ids is None and theirs is not None and documents.texts is not None and len(documents.meta.columns):
+        raise ValueError(f"{source} has ids, but the table of texts has no such column. Give both the same name.")
+    if ids is None:
+        _require_length(source, table, documents)
+        rows = _rows_by_number(source, theirs, len(table))
+        ids = None if theirs is None else theirs[rows]
+    elif theirs is None:
+        raise ValueError(
+            f"The documents have ids such as {ids[0]!r}, so {source} needs them too. Name their column with id=: "
+            f"{brief_list(list(map(str, table.columns)))}."
+        )
+    else:
+        rows = _rows_by_id(source, theirs, ids)
+    table = table.iloc[rows].reset_index(drop=True)
+    shared = table.columns.intersection(documents.meta.columns)
+    for name in shared:
+        if not as_text(table[name]).equals(as_text(documents.meta[name])):
+            raise ValueError(
+                f"The documents and {source} have different values in column {name!r}. If it holds ids, name it with "
+                "id=; otherwise rename one."
+            )
+    return replace(documents, meta=documents.meta.join(table.drop(columns=shared)), ids=ids)
+
+
+def read_edges(path: Path, layout: Layout, known: pd.Index, own: bool) -> pd.DataFrame:
+    """Rows of source, target and perhaps weight, whose ends are among `known`. The header is optional."""
+    spelt = pd.Index(as_text(known.to_series()))
+    table = _edge_table(path, replace(layout, key=["source"]), spelt)
+    if (named := [find_column(table, name) for name in ("source", "target", "weight")])[0] and named[1]:
+        table = table[[name for name in named if name]]
+    if table.shape[1] not in (2, 3):
+        raise ValueError(f"{path} has {table.shape[1]} column(s). Give source, target and, if you like, weight.")
+    table = table.set_axis(["source", "target", "weight"][: table.shape[1]], axis=1)
+    table = unguarded(table) if own else table
+    edges = {}
+    for end in ("source", "target"):
+        names = [cell.strip() for cell in as_text(table[end])]
+        if (absent := (rows := spelt.get_indexer(names)) < 0).any():
+            rule = f"ids such as {spelt[0]!r}" if known.dtype.kind == "O" else f"row numbers, 0 to {len(known) - 1}"
+            raise ValueError(
+                f"{path}: edge {absent.argmax() + 1} names {names[absent.argmax()]!r}, which no document has. The "
+                f"ends of edges must be {rule}. To choose the ids, pass id=."
+            )
+        edges[end] = known[rows]
+    if "weight" in table:
+        edges["weight"] = cells.typed(path, table[["weight"]].astype(object), layout)["weight"].to_numpy()
+    return pd.DataFrame(edges)
+
+
+def _edge_table(path: Path, layout: Layout, ids: pd.Index) -> pd.DataFrame:
+    if (format := format_of(path)) in ("parquet", "jsonl"):
+        return read_table(path, format, layout)
+    rows, header = read_grid(path, format, layout)
+    rows = [row if len(row) > 1 else str(row[0]).split() for row in rows[header:] if any(map(is_filled, row))]
+    if "source" not in map(folded, rows[0]) and any(str(cell).strip() in ids for cell in rows[0][:2]):
+        return pd.DataFrame(rows, dtype=object)
+    table = pd.DataFrame(rows, dtype=object)
+    return table[1:].set_axis(table.iloc[0], axis=1)
+
+
+def _require_length(source: Any, table: pd.DataFrame, documents: Documents) -> None:
+    if len(table) != len(documents.meta):
+        turned = documents.counts is not None and len(table) == documents.counts.shape[1]
+        raise ValueError(
+            f"{source} has {len(table):,} rows under its header, but there are {len(documents.meta):,} documents. Give "
+            f"one for each, in order{'; if the counts have words as rows, pass transpose=True' * turned}."
+        )
+
+
+def _rows_by_id(source: Any, theirs: pd.Index, ids: pd.Index) -> np.ndarray:
+    rows = theirs.get_indexer(ids)
+    if (absent := ids[rows < 0]).size:
+        raise ValueError(
+            f"{source} has no row for {len(absent):,} of the documents: {brief_list(absent[:5].tolist())}. Its ids "
+            f"are {brief_list(theirs[:3].tolist())} and so on. Add the rows, or spell the ids alike."
+        )
+    return rows
+
+
+def _rows_by_number(source: Any, theirs: pd.Index | None, size: int) -> np.ndarray:
+    """Documents without ids still have numbers, from 0 or from 1, and a table may list those in any order."""
+    for first in (0, 1) if theirs is not None else ():
+        rows = pd.Index(theirs).get_indexer(np.arange(first, first + size).astype(str))
+        if (rows >= 0).all() and (np.diff(rows) < 0).any():
+            warnings.warn(f"The ids in {source} are matched to the documents' numbers, from {first}.", stacklevel=2)
+            return rows
+    return np.arange(size)

@@ -1,0 +1,160 @@
+"""Every format that has a row for each document, as a DataFrame."""
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from topiczoo.models.checks import brief_list, not_found
+
+from . import cells, delimited
+from .files import library_errors, line_error, read_lines, read_text, unzipped
+from .layout import Layout, as_text, find_column, folded, header_row, is_filled
+
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
+
+
+def read_table(path: Path, format: str | None, layout: Layout, expected_rows: int | None = None) -> pd.DataFrame:
+    """Blank rows are left out, unless they make up `expected_rows`: then they are documents without metadata."""
+    if format in _SELF_DESCRIBING:
+        return _SELF_DESCRIBING[format](path, layout)
+    rows, header = read_grid(path, format, layout)
+    names = list(layout.columns or rows[header])
+    if header:
+        warnings.warn(f"{path}: {header} row(s) above the header are taken for a title, and left out.", stacklevel=2)
+    has_header = list(map(folded, names)) == list(map(folded, rows[header]))
+    body = rows[header + has_header :]
+    if len(body) != expected_rows:
+        body = [row for row in body if any(map(is_filled, row))]
+    if len(names) != len(rows[header]):
+        raise ValueError(f"{path} has {len(rows[header])} columns, but columns= names {len(names)}. Name each one.")
+    table = pd.DataFrame(body, columns=range(len(names)), dtype=object)
+    used = [at for at, name in enumerate(names) if is_filled(name) or any(map(is_filled, table[at]))]
+    table = table[used].set_axis([str(names[at]).strip() or f"Unnamed: {at}" for at in used], axis=1)
+    if table.columns.has_duplicates:
+        raise ValueError(f"{path} has two columns named {table.columns[table.columns.duplicated()][0]!r}. Rename one.")
+    return cells.typed(path, table, layout)
+
+
+def read_grid(path: Path, format: str | None, layout: Layout) -> tuple[list[list[Any]], int]:
+    """The cells of a sheet or a delimited file, and the number of the row that would be its header."""
+    if format == "excel":
+        top = rows = _sheet(path, layout.sheet)
+    else:
+        sep, top = delimited.top_rows(path, layout, format == "tsv")
+    first = next((number for number, row in enumerate(top) if any(map(is_filled, row))), None)
+    if first is None:
+        raise ValueError(f"{path} is not a table: it is empty.")
+    header = first if layout.columns else header_row(top, layout.key) or first
+    if format != "excel":
+        rows = delimited.all_rows(path, layout, sep, header, len(layout.columns or top[header]))
+    return rows[first:], header - first
+
+
+def text_column(path: Path, header: Sequence[Any], text: str | None) -> Any:
+    if (name := find_column(header, text or "text")) is not None:
+        return name
+    names = list(map(str, header))
+    fault = not_found("column", text, names) if text else f"Say which column holds the text: {brief_list(names)}."
+    raise ValueError(f"{path}: {fault} Name it with text=.")
+
+
+def require_text_header(path: Path, format: str | None, layout: Layout, text: str | None) -> None:
+    """Look at the top of a delimited file first: without its header, later rows would fail for obscure reasons."""
+    rows = delimited.top_rows(path, layout, format == "tsv")[1]
+    if not rows or header_row([layout.columns] if layout.columns else rows, layout.key) is not None:
+        return
+    try:
+        text_column(path, layout.columns or rows[0], text)
+    except ValueError as error:
+        quoted = not layout.quote and any(cell.startswith("'") for row in rows for cell in row)
+        headless = ' If the first line is not a header, name the columns, as in columns="label,text".'
+        single = """ For texts in single quotes, add quote="'"."""
+        raise ValueError(f"{error}{headless * (not layout.columns)}{single * quoted}") from None
+
+
+def _sheet(path: Path, sheet: str | int | None) -> list[list[Any]]:
+    with library_errors(path, "a spreadsheet"), pd.ExcelFile(path, engine="calamine") as book:
+        names = book.sheet_names
+        if sheet is None and len(names) > 1:
+            warnings.warn(f"Reading the first sheet of {path}. Choose with sheet=: {brief_list(names)}.", stacklevel=2)
+        chosen = find_column(names, sheet) if isinstance(sheet, str) else sheet or 0
+        if chosen is None:
+            raise not_found("sheet", sheet, names)
+        grid = book.parse(chosen, header=None, dtype=object, na_filter=False)
+    return grid.where(grid.notna(), "").to_numpy().tolist()
+
+
+def _parquet(path: Path, _: Layout) -> pd.DataFrame:
+    with library_errors(path, "Parquet"):
+        table = pd.read_parquet(path)
+    table = table.reset_index(drop=not any(name and name not in table for name in table.index.names))
+    nested = [name for name in table if isinstance(next(iter(table[name].dropna()), None), dict | np.ndarray | bytes)]
+    flat = _frame([dict(_flattened(row)) for row in table[nested].to_dict("records")])
+    return table.drop(columns=nested).join(flat)
+
+
+def _json_lines(path: Path, layout: Layout) -> pd.DataFrame:
+    records = []
+    for number, line in enumerate(read_lines(path, layout.encoding), 1):
+        try:
+            if line.strip():
+                if not isinstance(record := json.loads(line), dict):
+                    raise ValueError(f"it is a {type(record).__name__}")
+                records.append(dict(_flattened(record)))
+        except (ValueError, RecursionError) as error:
+            fault = f"this is not a JSON object ({getattr(error, 'msg', error)})."
+            raise line_error(path, number, f'{fault} Put one on each line, as in {{"text": "..."}}.') from error
+    return _frame(records)
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            several = isinstance(value, list | np.ndarray)
+            yield _encodable(f"{prefix}{key}"), _encodable(";".join(map(str, value)) if several else value)
+
+
+def _encodable(value: Any) -> Any:
+    """JSON can hold half of an emoji, as cut-off posts do, and pandas cannot."""
+    if isinstance(value, str) and not value.isascii():
+        value = value.encode(errors="replace")
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(records, range(len(records)), dtype=object)
+    for name, values in table.items():
+        if pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer"):
+            table[name] = as_text(values).mask(values.isna())
+    return table.infer_objects()
+
+
+def _lines(path: Path, layout: Layout) -> pd.DataFrame:
+    lines = read_lines(path, layout.encoding)
+    if len(lines) > 1 and all("\t" in line.strip() for line in lines):
+        warnings.warn(f"Every line of {path} has a tab. If it is a table, pass text= or columns=.", stacklevel=2)
+    return pd.DataFrame({"text": lines}, dtype=object)
+
+
+def _folder(path: Path, layout: Layout) -> pd.DataFrame:
+    names = [each.relative_to(path) for each in path.rglob("*") if each.is_file()]
+    visible = sorted((name for name in names if not any(part.startswith(".") for part in name.parts)), key=str)
+    texts = [name for name in visible if unzipped(name).suffix.lower() in _TEXT_SUFFIXES]
+    if not texts:
+        raise ValueError(f"{path} has no text files (.txt, .md, or no suffix). To read a table, name its file.")
+    if others := sorted(map(str, set(visible) - set(texts))):
+        warnings.warn(f"{len(others)} file(s) in {path} are not .txt or .md: {brief_list(others)}.", stacklevel=2)
+    table = pd.DataFrame({"text": [read_text(path / name, layout.encoding) for name in texts]}, dtype=object)
+    table["id"] = [name.as_posix() for name in texts]
+    labels = [name.parent.as_posix() if name.parent.name else None for name in texts]
+    return table.assign(label=labels) if any(labels) else table
+
+
+_SELF_DESCRIBING = {"parquet": _parquet, "jsonl": _json_lines, "lines": _lines, "folder": _folder}
