@@ -1,0 +1,143 @@
+"""The commands and their options. An option that is not given is None, and the library's default holds."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import topiczoo as tz
+
+READING = ("text", "format", "id", "vocab", "meta", "columns", "sep", "quote", "decimal", "sheet", "encoding")
+TEXT = ("language", "stop_words", "stem", "phrases", "min_df", "max_df")
+SAMPLER = ("chains", "warmup", "draws", "thin", "start")
+MODEL = ("response", "family", "formula", "graph", "distance", "strength", "alpha", "eta")
+SPLITS = ("folds", "by_group", "by_time", "tokens")
+DEFAULT_TOPICS = 20
+
+_MODELS = "lda, plsi, slda, dmr, mrf, or your own as FILE.py:FUNCTION"
+_TOPICS = f"(default: {DEFAULT_TOPICS})"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"topiczoo: error: {message}. See {self.prog} --help.\n")
+
+
+def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names if getattr(options, name, None) is not None}
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(prog="topiczoo", description="Fit topic models to text.")
+    root.add_argument("--version", action="version", version=tz.__version__)
+    commands = root.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    demo = commands.add_parser("demo", help="fit five models to the State of the Union addresses")
+    fit = commands.add_parser("fit", help="fit a model to the documents in a file, and print its topics")
+    compare = commands.add_parser("compare", help="compare models and numbers of topics on held-out likelihood")
+    infer = commands.add_parser("infer", help="the topics of new documents under a saved fit, as CSV")
+    demo.add_argument("--topics", type=int, default=DEFAULT_TOPICS, metavar="K", help=f"number of topics {_TOPICS}")
+    _add_fit_options(fit)
+    _add_compare_options(compare)
+    infer.add_argument("fit", metavar="FIT", help="a file from `topiczoo fit --out`")
+    infer.add_argument("--model", metavar="FILE.py:FUNCTION", help="the model again, if it is your own")
+    infer.add_argument("--formula", help="the fit's formula again, if it calls functions that a saved one may not")
+    infer.add_argument("--out", metavar="PATH", help="write the CSV here (default: standard output)")
+    for command in (fit, infer):
+        command.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    for command in (demo, fit, compare):
+        command.add_argument("--seed", type=int, default=0, help="same seed, same result (default: 0)")
+    for command in (fit, compare, infer):
+        command.add_argument("--json", action="store_true", help="print only JSON on standard output")
+        _add_reading_options(command)
+    for command in (fit, compare):
+        _add_text_options(command)
+        _add_model_options(command)
+    for command in (demo, fit, compare, infer):
+        command.add_argument("--traceback", action="store_true", help="show where an error comes from")
+    return root
+
+
+def _add_fit_options(fit: argparse.ArgumentParser) -> None:
+    fit.add_argument("--model", default="lda", help=f"{_MODELS} (default: lda)")
+    fit.add_argument("--topics", type=int, metavar="K", help=f"number of topics {_TOPICS}")
+    fit.add_argument("--words", type=int, default=10, metavar="N", help="words shown for each topic (default: 10)")
+    fit.add_argument("--out", metavar="PATH", help="save the fit, as netCDF")
+    fit.add_argument("--checkpoint", metavar="PATH", help="save progress here; the same command resumes from it")
+
+
+def _add_compare_options(compare: argparse.ArgumentParser) -> None:
+    compare.add_argument("--models", "--model", nargs="+", action="extend", metavar="MODEL", help=f"any of {_MODELS}")
+    compare.add_argument("--topics", type=int, nargs="+", metavar="K", help=f"one or more {_TOPICS}")
+    compare.add_argument("--repeats", type=int, default=3, metavar="N", help="seeds for each model (default: 3)")
+    group = compare.add_argument_group("what to hold out (default: a fifth of the documents)")
+    split = group.add_mutually_exclusive_group()
+    split.add_argument("--folds", type=int, metavar="N", help="every document once, in N folds")
+    split.add_argument("--by-group", metavar="COLUMN", help="folds that keep each value's documents together")
+    split.add_argument("--by-time", metavar="COLUMN", help="the latest documents")
+    split.add_argument("--tokens", type=float, metavar="AMOUNT", help="a share or a number of each document's tokens")
+
+
+def _add_reading_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE", help="a table, a folder of texts, a text on each line, or counts")
+    add = command.add_argument_group("reading the file").add_argument
+    formats = "csv, tsv, excel, parquet, jsonl, lines, folder, mm, uci, ldac, svmlight, mallet, npz or mat"
+    add("--format", help=f"{formats} (default: from the name)")
+    add("--text", metavar="COLUMN", help="the column of texts (default: 'text')")
+    add("--id", metavar="COLUMN", help="the column of ids (default: 'doc_id' or 'id', if it has no repeats)")
+    add("--columns", metavar="A,B", help="the names of the columns, for a table without a header")
+    add("--sep", help="the separator (default: comma, semicolon or tab, from the first rows)")
+    add("--quote", metavar="MARK", help='the quotation mark, or none (default: ")')
+    add("--decimal", metavar="MARK", help="the decimal mark, point or comma (default: from the numbers)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
+    add("--encoding", help="default: UTF-8")
+    add("--vocab", metavar="PATH", help="counts: a word on each line (default: FILE.vocab)")
+    add("--transpose", action="store_true", help="counts: swap documents and words")
+    add("--meta", metavar="PATH", help="a table of metadata, joined by id")
+    add("--edges", type=_pair, action="append", default=[], metavar="NAME=PATH", help="a graph: source, target, weight")
+
+
+def _add_text_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("from text to words").add_argument
+    add("--language", help="a name or ISO code, for stop words, stems and Chinese segmentation (default: english)")
+    add("--stop-words", metavar="LANGUAGE|FILE|none", help="default: those of --language")
+    add("--stem", action="store_true", default=None, help="reduce words to their stems")
+    add("--phrases", action="store_true", default=None, help="join words that often come together")
+    add("--min-df", type=int, metavar="N", help="keep words in at least N documents")
+    add("--max-df", type=float, metavar="SHARE", help="keep words in at most this share of documents")
+
+
+def _add_model_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("inference").add_argument
+    add("--method", choices=["svi", "mcmc", "nuts"], default="svi", help="mcmc gives intervals")
+    for name, default in [("chains", 4), ("warmup", 500), ("draws", 500), ("thin", 1)]:
+        add(f"--{name}", type=int, metavar="N", help=f"mcmc and nuts: default {default}")
+    add("--start", choices=["fit", "apart"], help="start chains at one SVI fit (default), or apart")
+    add = command.add_argument_group("options of the models").add_argument
+    add("--response", metavar="COLUMN", help="slda: the column to predict")
+    add("--family", help="slda: normal, binary, categorical or count (default: from the values)")
+    add("--formula", help="dmr: for example 'party + bs(year, df=5)'")
+    add("--graph", metavar="NAME", action="append", help="mrf: a graph, or a column whose equal values link documents")
+    add("--distance", help="mrf: default squared_hellinger")
+    add("--strength", type=float, help="mrf: default tuned")
+    for prior, site in [("--alpha", "documents"), ("--eta", "topics")]:
+        add(prior, type=concentration, help=f"prior on {site}: a number, symmetric or asymmetric")
+    add("--option", type=_option, action="append", default=[], metavar="NAME=VALUE", help="any other; JSON or a string")
+
+
+def concentration(text: str) -> str | float:  # argparse shows this name in its error
+    return text if text.isalpha() else float(text)
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"expected a name, '=' and a value, not {text!r}")
+    return name, value
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, value = _pair(text)
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
