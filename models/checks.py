@@ -57,6 +57,8 @@ def checked_labels(labels: Iterable[Any], what: str, axis: int, shape: tuple[int
     """A vocabulary or document ids: one distinct label for each column or row."""
     index = pd.Index(list(labels))
     _check_length(what, len(index), axis, shape)
+    if not isinstance(index, pd.MultiIndex) and index.hasnans:
+        raise ValueError(f"Entry {index.isna().argmax()} of {what} is missing. Give each a value of its own.")
     if index.has_duplicates:
         raise ValueError(f"{index[index.duplicated()][0]!r} is in {what} twice. Merge or rename the two.")
     return index
@@ -66,7 +68,8 @@ def checked_meta(meta: Any, shape: tuple[int, int]) -> pd.DataFrame:
     if meta is None:
         return pd.DataFrame(index=range(shape[0]))
     if isinstance(meta, Mapping):
-        meta = {name: as_pandas(column) for name, column in meta.items()}
+        columns = zip(meta, map(as_pandas, meta.values()), strict=True)
+        meta = {name: column.array if isinstance(column, pd.Series) else column for name, column in columns}
     frame = pd.DataFrame(as_pandas(meta)).copy()
     _check_length("`meta`", len(frame), 0, shape)
     if frame.columns.has_duplicates:
@@ -76,30 +79,34 @@ def checked_meta(meta: Any, shape: tuple[int, int]) -> pd.DataFrame:
 
 def index_of(data: Any) -> pd.Index | None:
     """The row labels of a pandas object, if they can tell its rows apart."""
-    usable = isinstance(data, pd.Series | pd.DataFrame) and data.index.is_unique
-    return data.index.to_flat_index() if usable else None
+    index = data.index.to_flat_index() if isinstance(data, pd.Series | pd.DataFrame) else None
+    return index if index is not None and index.is_unique and not index.hasnans else None
+
+
+def split_off_column(frame: pd.DataFrame, name: str) -> tuple[pd.Series, pd.DataFrame]:
+    """One column, and the others."""
+    if name not in frame.columns:
+        raise not_found("column", name, frame.columns)
+    return frame[name], frame.drop(columns=name)
 
 
 def require_same_order(documents: Any, meta: Any, ids: Any) -> None:
     """Rows are matched by position. Refuse pandas objects whose own labels say that they belong in another order."""
-    columns = meta.items() if isinstance(meta, Mapping) else []
-    given = {"the documents": documents, "`ids`": ids, "`meta`": meta} | {f"`meta[{k!r}]`": v for k, v in columns}
+    columns = {f"`meta[{name!r}]`": column for name, column in meta.items()} if isinstance(meta, Mapping) else {}
+    given = {"the documents": documents, "`ids`": ids, "`meta`": meta, **columns}
     indexes = [(name, index) for name, data in given.items() if (index := index_of(data)) is not None]
     pairs = list(combinations(indexes, 2))
-    if ids is not None and not any(name in ("the documents", "`ids`") for name, _ in indexes if _integers(ids)):
-        # An index of 0, 1, 2, ... says nothing about ids that happen to be such numbers.
-        labelled = [(name, index) for name, index in indexes if not index.equals(pd.RangeIndex(len(index)))]
-        pairs += [(("`ids`", pd.Index(ids).astype(str)), (name, index.astype(str))) for name, index in labelled]
+    for name, index in indexes if ids is not None else []:
+        # Row numbers, or the labels that came with the documents, may look like their ids by chance.
+        alike = [index_of(documents), index_of(ids), None if index.name else pd.RangeIndex(len(index))]
+        if not any(map(index.equals, alike)):
+            pairs.append((("`ids`", pd.Index(ids).astype(str)), (name, index.astype(str))))
     for (first, one), (second, other) in pairs:
         if len(one) == len(other) and not one.equals(other) and one.isin(other).all():
             raise ValueError(
                 f"The index of {second} has the labels of {first} in another order, and rows are matched by position. "
                 "Put them in one order with .loc[labels] or, if the positions are right, give both the same index."
             )
-
-
-def _integers(labels: Any) -> bool:
-    return pd.Index(labels).dtype.kind in "iu"
 
 
 def _frame_values(frame: pd.DataFrame) -> Any:

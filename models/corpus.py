@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import checks, covariates, gensim_corpora, text
+from . import checks, covariates, formulas, gensim_corpora, text
 from .graphs import Edges, Graph, Links, same, undirected
 
 
@@ -65,17 +65,19 @@ class Corpus:
         tokenizer: text.Tokenizer | None = None,
         min_df: int | None = None,
         max_df: float | None = None,
-        **extras: Any,
+        meta: Any = None,
+        graphs: Mapping[str, Any] | None = None,
+        ids: Iterable[Any] | None = None,
     ) -> "Corpus":
         """From strings. A document left without words keeps its row.
 
         `stop_words` are by default those of `language`, a name or ISO code, or of English. `phrases` is a list, or
         True to learn them. A word is kept if it is in at least `min_df` documents and at most the share `max_df` of
-        them; the defaults grow stricter with the corpus. `extras` are `meta`, `graphs` and `ids`, as in `assemble`.
+        them; the defaults grow stricter with the corpus. `meta`, `graphs` and `ids` are as in `assemble`.
         """
         strings = text.checked_texts(texts)
         # The metadata is checked before the long work.
-        empty = cls.assemble(texts, sp.csr_matrix((len(strings), 0)), [], **extras)
+        empty = cls.assemble(texts, sp.csr_matrix((len(strings), 0)), [], meta=meta, graphs=graphs, ids=ids)
         preprocessing, counted = text.Preprocessing.learn(strings, language, stop_words, stem, phrases, tokenizer)
         counts, vocab, stopped = counted
         side = text.outside_thresholds(counts, min_df, max_df)
@@ -98,16 +100,12 @@ class Corpus:
 
         Without `id`, the ids are the frame's index if it has no repeats. `options` go to `from_texts`.
         """
-        frame = pd.DataFrame(checks.as_pandas(frame))
-        named = [text] if id is None else [text, id]
-        for name in named:
-            if name not in frame.columns:
-                raise checks.not_found("column", name, frame.columns)
+        texts, meta = checks.split_off_column(pd.DataFrame(checks.as_pandas(frame)), text)
         if id is not None:
-            options["ids"] = frame[id]
-        elif (index := checks.index_of(frame)) is not None and not index.equals(pd.RangeIndex(len(frame))):
+            options["ids"], meta = checks.split_off_column(meta, id)
+        elif (index := checks.index_of(texts)) is not None and not index.equals(pd.RangeIndex(len(texts))):
             options.setdefault("ids", index)
-        return cls.from_texts(frame[text], meta=frame.drop(columns=named), **options)
+        return cls.from_texts(texts, meta=meta, **options)
 
     @classmethod
     def assemble(
@@ -229,9 +227,9 @@ class Corpus:
         """A formula's (documents, columns) matrix: an intercept, then centred and scaled covariates."""
         return self.design_info(formula).matrix
 
-    def design_info(self, formula: str) -> covariates.Design:
+    def design_info(self, formula: str) -> formulas.Design:
         """The matrix of `design`, with its columns' names and scales."""
-        return self._once(("design", formula), lambda: covariates.build_design(self.meta, formula, self.num_trained))
+        return self._once(("design", formula), lambda: formulas.build_design(self.meta, formula, self.num_trained))
 
     def groups(self, name: str, sep: str | None = None) -> np.ndarray:
         """A (documents, groups) matrix whose rows sum to 1, groups in sorted order. `sep` splits cells."""
@@ -259,7 +257,7 @@ class Corpus:
             self.links[graph].warn_of_strays(graph, self.ids)
             pairs, weights = self.links[graph].among(self.ids)
             return undirected([(pairs[:, 0], pairs[:, 1], weights)])
-        if graph in self.meta.columns:
+        if covariates.column_named(self.meta, graph) is not None:
             return self._edges(same(graph))
         raise checks.not_found("graph or metadata column", graph, [*self.links, *self.meta.columns])
 

@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import *  # noqa: F403
+    from .estimator import TopicModel as TopicModel
 
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
+    if name == "TopicModel":  # apart from the other names, so that they do not wait for scikit-learn
+        return import_module(".estimator", __name__).TopicModel
     # JAX takes a second to import, and `topiczoo --help` should not wait for it.
     api = import_module(".api", __name__)
     if name == "__all__" or name in api.__all__:
@@ -18,4 +21,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __getattr__("__all__")
+    return [*__getattr__("__all__"), "TopicModel"]

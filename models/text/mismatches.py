@@ -1,6 +1,7 @@
 """Signs that texts are in a script or a language that the preprocessing does not suit."""
 
 import warnings
+from itertools import filterfalse
 
 import numpy as np
 import regex
@@ -9,13 +10,13 @@ from .languages import CODES, stop_list
 from .tokens import Tokens
 
 _UNSPACED_BUT_HAN = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_STRAY_SHARE = 0.02  # so few foreign documents cannot make a topic of their own
+_STRAY_SHARE = 0.05  # up to here, they are strays in a corpus of another language, and get a warning
 
 
 def refuse_unspaced(tokens: Tokens, language: str | None) -> None:
     """A document is unspaced if it has more characters of such scripts than it has other words."""
     script = regex.compile(f"[{_UNSPACED_BUT_HAN}]" if language == "chinese" else rf"[{_UNSPACED_BUT_HAN}\p{{Han}}]")
-    if not script.search("".join(tokens.words)):
+    if not script.search("".join(filterfalse(str.isascii, tokens.words))):
         return
     characters = np.array([len(script.findall(word)) for word in tokens.words])
     rows = np.flatnonzero(tokens.totals(np.where(characters, characters, -1)) > 0)

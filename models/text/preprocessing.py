@@ -46,23 +46,21 @@ class Preprocessing:
         tokenizer: Tokenizer | None,
     ) -> tuple["Preprocessing", Counted]:
         """From the options of `Corpus.from_texts`. The texts are split once, to learn phrases and to count."""
-        by_default = isinstance(stop_words, str) and stop_words == "auto"
-        if language is None and isinstance(stop_words, str) and not by_default:
-            language = stop_words
-        name = language_named("english" if language is None else language)
-        if isinstance(stop_words, str) and not (
-            stop_words := stop_list(listed := name if by_default else language_named(stop_words))
-        ):
-            raise ValueError(f"There is no stop list for {listed}. Pass your own as `stop_words=`, or None.")
+        if isinstance(stem, str):
+            raise TypeError(f"`stem` is True or False. Name the language as language={stem!r}.")
+        if not (tokenizer is None or callable(tokenizer)):
+            raise TypeError(f"`tokenizer` must be a function from a string to its tokens, not {tokenizer!r}.")
+        listed = stop_words if isinstance(stop_words, str) and stop_words != "auto" else None
+        name = language_named(language or listed or "english")
         if stem:
             stemmer(name)  # refused before the long work
-        stops = [] if stop_words is None else list(map(str, stop_words))
+        stops = _stop_words(stop_words, name)
         made = cls(name, frozenset(stops if tokenizer else (folded(word, name) for word in stops)), bool(stem))
         made = replace(made, tokenizer=tokenizer)
         if phrases is not None and not isinstance(phrases, bool):
             made = replace(made, phrases=made._parsed(phrases))
         tokens = made._split(texts)
-        if by_default and language is None:
+        if isinstance(stop_words, str) and not (language or listed):
             warn_unless_english(tokens)
         if phrases is True:
             made = replace(made, phrases=collocations(tokens, made._is_stop(tokens)))
@@ -148,6 +146,15 @@ def checked_texts(texts: Iterable[str | None]) -> np.ndarray:
                 "Corpus.from_tokens."
             )
     return strings
+
+
+def _stop_words(given: StopWords, language: str) -> Iterable[str]:
+    if not isinstance(given, str):
+        return () if given is None or given is False else map(str, given)
+    listed = language if given == "auto" else language_named(given)
+    if not (words := stop_list(listed)):
+        raise ValueError(f"There is no stop list for {listed}. Pass your own as `stop_words=`, or None.")
+    return words
 
 
 def _absent_tokenizer(text: str) -> Iterable[str]:

@@ -3,7 +3,8 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import count, pairwise
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from .words import words_and_line_breaks
 
 _BATCH_CHARACTERS = 4_000_000
 _BATCH_CHUNKS = 20_000
+_THREADS = 4  # each holds a batch, and more would wait for Python
 
 
 class Tokens(NamedTuple):
@@ -92,20 +94,21 @@ class Tokens(NamedTuple):
 
 def _chunks(texts: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
     """The fields of `Tokens` for the runs of characters between ASCII spaces, with the strings left in Arrow."""
+    batch_of = np.cumsum(np.fromiter(map(len, texts), int, len(texts))) // _BATCH_CHARACTERS
+    with ThreadPoolExecutor(_THREADS) as pool:
+        batches = pool.map(_chunks_of_batch, np.split(texts, np.flatnonzero(np.diff(batch_of)) + 1))
+        distinct, numbers, lengths = zip(*batches, strict=True)
+    chunks, merged = _numbered(distinct)
+    renumbering = np.split(merged, np.cumsum(list(map(len, distinct)))[:-1])
+    return chunks, np.concatenate(list(map(np.take, renumbering, numbers))), np.concatenate([[0], *lengths]).cumsum()
+
+
+def _chunks_of_batch(texts: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
     import pyarrow.compute as pc
 
-    batch_of = np.cumsum(np.fromiter(map(len, texts), int, len(texts))) // _BATCH_CHARACTERS
-    dictionaries, numbers, lengths, offset = [], [], [np.zeros(1, int)], 0
-    for start, stop in pairwise([0, *np.flatnonzero(np.diff(batch_of)) + 1, len(texts)]):
-        # Half of a surrogate pair, as in a tweet cut short, has no UTF-8.
-        lists = pc.ascii_split_whitespace(_arrow([text.encode(errors="replace") for text in texts[start:stop]]))
-        distinct, places = _numbered([lists.flatten()])
-        dictionaries.append(distinct)
-        numbers.append(places + offset)
-        lengths.append(np.diff(lists.offsets))
-        offset += len(distinct)
-    chunks, merged = _numbered(dictionaries)
-    return chunks, np.concatenate([merged[part] for part in numbers]), np.concatenate(lengths).cumsum()
+    # Half of a surrogate pair, as in a tweet cut short, has no UTF-8.
+    lists = pc.ascii_split_whitespace(_arrow([text.encode("utf-8", "replace") for text in texts]))
+    return *_numbered([lists.flatten()]), np.diff(lists.offsets)
 
 
 def _arrow(strings: Sequence[str | bytes]) -> Any:
@@ -114,7 +117,7 @@ def _arrow(strings: Sequence[str | bytes]) -> Any:
     return pa.array(strings, pa.large_string())
 
 
-def _numbered(parts: list[Any]) -> tuple[Any, np.ndarray]:
+def _numbered(parts: Iterable[Any]) -> tuple[Any, np.ndarray]:
     """The distinct strings of some Arrow arrays, and the place of each string among them."""
     import pyarrow as pa
 

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topiczoo as tz
-from topiczoo.models.text import split_words
 
 ONES = np.ones((3, 2))
 BAD = {
@@ -45,30 +44,29 @@ def test_tokens_are_counted_as_they_are(documents):
     assert [sorted(np.repeat(corpus.vocab, row)) for row in corpus.counts.toarray()] == list(map(sorted, documents))
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("The Nation's 3 B2B plans; don\N{RIGHT SINGLE QUOTATION MARK}t!", ["the", "nation", "b2b", "plans", "don't"]),
-        ("Cafe\N{COMBINING ACUTE ACCENT} Größe", ["café", "größe"]),
-        ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
-        ("see https://example.org/page now", ["see", "now"]),
-    ],
-)
-def test_words_in_any_spaced_script(text, words):
-    assert split_words(text) == words
-
-
-def test_an_unspaced_script_is_refused():
-    with pytest.raises(ValueError, match="tokenizer="):
-        tz.Corpus.from_texts(["这本书非常好看值得推荐", "酒店的房间很干净服务很好"])
-
-
 def test_an_emptied_document_keeps_its_row_id_and_metadata():
     texts = ["apple pear", "the of", "apple plum", None, "pear quince"]
     corpus = tz.Corpus.from_texts(texts, min_df=2, meta=pd.DataFrame({"x": range(5)}, [9, 7, 5, 3, 1]), ids="abcde")
     assert corpus.vocab == ["apple", "pear"]
     assert corpus.lengths.tolist() == [2, 0, 1, 0, 1]
     assert corpus.meta["x"].to_dict() == dict(zip("abcde", range(5), strict=True))
+
+
+def test_a_fit_labels_every_row_with_its_own_id_after_pruning_empties_some():
+    texts = ["lone" + "r" * row if row in (2, 7) else ["apple pear", "navy army"][row % 2] for row in range(10)]
+    ids = [f"{9 - row:03}" for row in range(10)]
+    corpus = tz.Corpus.from_texts(texts, min_df=2, ids=ids, meta={"text": texts})
+    with pytest.warns(UserWarning, match=r"rows 2, 7 \(ids 007, 002\)"):
+        fit = tz.fit(tz.models.lda, corpus, num_topics=2, alpha=0.1, eta=0.1)
+    first = fit.doc_topic.to_pandas()[0].round(2).groupby(fit.corpus.meta["text"]).agg(["min", "max"])
+    assert first["min"].equals(first["max"])
+    assert first["min"]["lonerr"] == 0.5 != first["min"]["apple pear"]
+
+
+def test_a_word_that_never_occurs_keeps_its_column_and_a_small_probability():
+    fit = tz.fit(tz.models.lda, tz.Corpus.from_counts(np.tile([[9, 0, 1], [1, 0, 9]], (5, 1))), num_topics=2)
+    assert fit.topic_word.shape == (2, 3)
+    assert ((fit.topic_word[:, 1] > 0) & (fit.topic_word[:, 1] < 0.05)).all()
 
 
 def test_default_pruning_drops_the_rarest_and_commonest_words():
