@@ -1,12 +1,41 @@
+import io
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from planted import VOCAB, full_corpus
 
 import topiczoo as tz
 from topiczoo.cli import main
+
+OWN_MODELS = """
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+import topiczoo as tz
+
+print("noise from the model file")
+
+def one_word_each(corpus, prior):
+    with numpyro.plate("doc", corpus.num_docs):
+        doc_topic = numpyro.sample("doc_topic", dist.Dirichlet(jnp.array(prior)))
+    tz.observe_words(corpus, doc_topic, jnp.eye(3))
+
+def broken(corpus, num_topics):
+    return undefined
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("own.py").write_text(OWN_MODELS)
+    Path("typo.py").write_text("def model(:")
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +68,7 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("", "which column holds the text"),
+        ("", 'Name it with --text. If the first line is not a header, name the columns, as in --columns "label'),
         ("--text bdy", "Did you mean 'body'"),
         ("--text body --model dmr", "needs --formula"),
         ("--text body --formula party", "takes no --formula"),
@@ -47,13 +76,92 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
         ("--text body --topics 0", "whole number"),
         ("--text body --draws 10", "Add --method mcmc"),
         ("--text body --method mcmc --chains 0", "chains must be"),
-        ("--text body --method nuts --topics 50", "Use tz.MCMC"),
+        ("--text body --method nuts --topics 50", "Use --method mcmc"),
+        ("--text body --vocab own.py", "so --vocab does not apply"),
+        ("--text body --quote ab", '--sep and --quote take one character each (or --quote "none")'),
+        ("--text body --min-df 0", "--min-df is a number"),
+        ("--text body --stop-words absent.txt", "absent.txt"),
+        ("--text body --option colour=red", "takes no --option colour="),
+        ("--text body --model own.py:one_word_each", "needs --option prior="),
+        ("--text body --model own.py:brokn", "Did you mean 'broken'"),
+        ("--text body --model own.py:broken", "own.py, line 15: NameError: name 'undefined'"),
+        ("--text body --model typo.py:model", "(typo.py, line 1)"),
+        ("--text body --model absent.py:model", "absent.py"),
     ],
 )
 def test_an_error_is_one_line(table, flags, message, capsys):
     assert main(["fit", table, *flags.split()]) == 1
-    (line,) = capsys.readouterr().err.splitlines()
+    printed = capsys.readouterr()
+    (line,) = printed.err.replace("noise from the model file\n", "").splitlines()
     assert message in line
+    assert not printed.out
+
+
+def test_a_wrong_argument_is_one_line(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["fit", "t.csv", "--edges", "cites.csv"])
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit t.csv --out typo.py", "exists. Choose another name, or replace it with --overwrite."),
+        ("fit t.csv --out absent/model.nc", "no folder"),
+        ("fit t.csv --checkpoint absent/model.nc", "no folder"),
+        ("fit t.csv --out . --overwrite", "is a folder"),
+        ("fit t.csv --out ./t.csv --overwrite", "this command reads"),
+        ("fit t.csv --checkpoint t.csv", "this command reads"),
+        ("fit t.csv --model own.py:broken --out own.py --overwrite", "this command reads"),
+        ("infer typo.py t.csv --out typo.py --overwrite", "this command reads"),
+    ],
+)
+def test_a_bad_output_path_is_refused_before_anything_is_read(command, message, capsys):
+    Path("t.csv").write_text("")
+    assert main(command.split()) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_model_of_ones_own_is_saved_and_infers_the_golden_file(capsys):
+    Path("train.txt").write_text("apples and apples\npears of the plum zebra\nplums pear apple\n")
+    Path("stop.txt").write_text("and\nof\nthe\n")
+    Path("new.csv").write_text("id,text\n007,Apples of plums\n=1+1,pears\nc,unheard\n")
+    flags = "--model own.py:one_word_each --option prior=[1.0,1.0,1.0] --stem --stop-words stop.txt --min-df 2"
+    assert main(f"fit train.txt {flags} --out model.nc --json --words 1".split()) == 0
+    printed = capsys.readouterr()
+    assert [topic["words"] for topic in json.loads(printed.out)["topics"]] == [["appl"], ["pear"], ["plum"]]
+    assert "1 rare word (zebra)" in printed.err
+    assert main(["infer", "model.nc", "new.csv"]) == 1
+    assert "--model" in capsys.readouterr().err
+    infer, golden = "infer model.nc new.csv --model own.py:one_word_each", Path(__file__).with_name("inferred.csv")
+    assert main(infer.split()) == 0
+    assert capsys.readouterr().out == golden.read_text()
+    Path("out.csv").write_text("old")
+    assert main(f"{infer} --out out.csv --overwrite --json".split()) == 0
+    assert [row["id"] for row in json.loads(capsys.readouterr().out)["documents"]] == ["007", "=1+1", "c"]
+    assert Path("out.csv").read_text() == golden.read_text()
+
+
+def test_infer_predicts_from_counts_with_metadata_beside_them(capsys):
+    tz.write(corpus := full_corpus(), "train.uci")
+    tz.write(corpus[[5, 3]], "new.mm")
+    flags = "--model slda --response rating --topics 4 --out model.nc --checkpoint progress.nc"
+    assert main(f"fit train.uci {flags}".split()) == 0
+    assert Path("progress.nc").exists()
+    capsys.readouterr()
+    assert main(["infer", "model.nc", "new.mm"]) == 0
+    table, fit = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="id"), tz.load("model.nc")
+    assert (table.index.tolist(), table.columns[-1]) == ([5, 3], "rating_mean")
+    expected = np.column_stack([fit.transform(corpus[[5, 3]]), fit.predict(corpus[[5, 3]])])
+    np.testing.assert_allclose(table, expected, atol=1e-5)
+
+
+def test_compare_prints_json_and_fails_if_a_model_does(table, capsys):
+    flags = "--text body --model lda --model own.py:broken --topics 4 --repeats 1 --json"
+    assert main(["compare", table, *flags.split()]) == 1
+    record = json.loads(capsys.readouterr().out)
+    assert [(row["model"], row["seed_sd"]) for row in record["table"]] == [("lda", None)]
+    assert list(record["errors"]) == ["own.py:broken"]
 
 
 def test_mcmc_prints_intervals_and_a_diagnosis(table, capsys):

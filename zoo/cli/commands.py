@@ -95,7 +95,7 @@ def _require_destinations(options: Namespace) -> None:
     inputs = given(options, ("file", "fit", "vocab", "meta", "stop_words")).values()
     taken = [*inputs, *dict(options.edges).values(), model_file(options.model or "")]
     for name, path in given(options, ("checkpoint", "out")).items():
-        if path and _resolved(path) in map(_resolved, taken):
+        if _resolved(path) in map(_resolved, filter(None, taken)):
             raise ValueError(f"--{name} {path} is a file that this command reads. Choose another name.")
         require_writable(path, options.overwrite or name == "checkpoint")
         taken.append(path)

@@ -26,7 +26,7 @@ def matrix_market(path: Path, text: str, _: int | None) -> Documents:
     banner = re.match(r"%%MatrixMarket\s+matrix\s+coordinate\s+(real|integer|pattern)\s+general", text, re.IGNORECASE)
     if not banner:
         raise line_error(
-            path, 1, "expected '%%MatrixMarket matrix coordinate integer general'. Save a sparse, general matrix."
+            path, 1, "expected '%%MatrixMarket matrix coordinate real general'. Save a sparse, general matrix."
         )
     text = re.sub(r"(?m)^%.*", "", text)
     return _triples(path, text, [3], "the size line 'documents words entries'", banner[1].lower() != "pattern")

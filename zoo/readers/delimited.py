@@ -3,6 +3,7 @@
 import csv
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -23,12 +24,12 @@ def top_rows(path: Path, layout: Layout, tabs: bool = False) -> tuple[str, list[
         separators = [layout.sep.replace(r"\t", "\t")] if layout.sep else "\t,;" if tabs else ",;\t"
         cuts = {sep: list(islice(filter(None, _reader(sample, sep, layout, False)), TOP_ROWS)) for sep in separators}
 
-    def merit(sep: str) -> tuple[bool, int, int]:
+    def merit(sep: str) -> tuple[int, ...]:
         rows = cuts[sep] or [[]]
         if (header := header_row(rows, layout.key)) is not None and not layout.columns:
-            return True, 0, len(rows[header])
-        width = len(layout.columns or rows[0])
-        return False, sum(len(row) == width > 1 for row in rows), width
+            return 2, len(rows[header])
+        widths = Counter(len(row) for row in rows if len(row) > 1 < len(rows[0]))
+        return 1, max(widths.values(), default=0), sep != ","  # prose has commas of its own
 
     return (best := max(cuts, key=merit)), cuts[best]
 

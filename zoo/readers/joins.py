@@ -104,7 +104,10 @@ def read_edges(path: Path, layout: Layout, known: pd.Index, own: bool) -> pd.Dat
             )
         edges[end] = known[rows]
     if "weight" in table:
-        edges["weight"] = cells.typed(path, table[["weight"]].astype(object), layout)["weight"].to_numpy()
+        typed = cells.typed(path, table[["weight"]].astype(object), layout)["weight"]
+        edges["weight"] = weights = pd.to_numeric(typed, errors="coerce").to_numpy(float)
+        if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+            raise ValueError(f"{path}: the weight of edge {bad.argmax() + 1} must be a number, 0 or more.")
     return pd.DataFrame(edges)
 
 

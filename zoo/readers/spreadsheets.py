@@ -20,9 +20,10 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, overwrite: bool = False)
 
 def as_csv(frame: pd.DataFrame, index: bool = True) -> str:
     table = frame.reset_index(allow_duplicates=True) if index else frame
-    return _each_text(table, lambda text: f"'{text}" if _FORMULA.match(text) else text).to_csv(
-        index=False, lineterminator="\n"
-    )
+    table = _each_text(table, lambda text: f"'{text}" if _FORMULA.match(text) else text)
+    text = table.to_csv(index=False, lineterminator="\n")
+    # A carriage return is quoted only if lines end in one. Unquoted, it would start a row with an unguarded cell.
+    return table.to_csv(index=False, lineterminator="\r\n") if "\r" in text else text
 
 
 def unguarded(table: pd.DataFrame) -> pd.DataFrame:

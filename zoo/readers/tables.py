@@ -85,7 +85,7 @@ def _sheet(path: Path, sheet: str | int | None) -> list[list[Any]]:
         chosen = find_column(names, sheet) if isinstance(sheet, str) else sheet or 0
         if chosen is None:
             raise not_found("sheet", sheet, names)
-        grid = book.parse(chosen, header=None, dtype=object, na_filter=False)
+        grid = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
     return grid.where(grid.notna(), "").to_numpy().tolist()
 
 

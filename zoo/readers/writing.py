@@ -105,7 +105,7 @@ def _mallet(corpus: Corpus) -> Iterator[str]:
 
 
 _LINES = {
-    "mm": lambda corpus: _triples(corpus, "%%MatrixMarket matrix coordinate integer general\n", " "),
+    "mm": lambda corpus: _triples(corpus, "%%MatrixMarket matrix coordinate real general\n", " "),
     "uci": lambda corpus: _triples(corpus, "", "\n"),
     "ldac": lambda corpus: (_pairs(len(row), row) for row in _rows(corpus, 0)),
     "svmlight": _svmlight,

@@ -154,7 +154,7 @@ def test_matlab_has_words_as_rows_and_names_for_both(matrix, strings, tmp_path):
 def test_words_as_rows_are_noticed(tmp_path):
     scipy.io.mmwrite(tmp_path / "c.mtx", sp.coo_matrix(COUNTS.T))
     (tmp_path / "c.vocab").write_text("\n".join(VOCAB), "utf-8")
-    with pytest.raises(ValueError, match="4 documents and 3 words.*transpose=True"):
+    with pytest.raises(ValueError, match=r"4 documents and 3 words.*transpose=True"):
         tz.read(tmp_path / "c.mtx")
     assert tz.read(tmp_path / "c.mtx", transpose=True).counts.toarray().tolist() == COUNTS.tolist()
 
