@@ -9,10 +9,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+# Reading does not wait for the engine, and nothing else waits for scikit-learn.
+_APART = {"read": ".readers", "Corpus": ".models.corpus", "TopicModel": ".estimator"}
+
 
 def __getattr__(name: str) -> Any:
-    if name == "TopicModel":  # apart from the other names, so that they do not wait for scikit-learn
-        return import_module(".estimator", __name__).TopicModel
+    if name in _APART:
+        return getattr(import_module(_APART[name], __name__), name)
     # JAX takes a second to import, and `topiczoo --help` should not wait for it.
     api = import_module(".api", __name__)
     if name == "__all__" or name in api.__all__:

@@ -57,7 +57,8 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         sizes = {self.n_components, self.num_topics} - {None}
         if len(sizes) > 1:
             raise ValueError("n_components and num_topics are one setting, and they differ. Give only one of them.")
-        corpus, options = self._corpus(X, None), self._options | {"num_topics": next(iter(sizes), 10)}
+        corpus = self._corpus(X, None)
+        options: dict[str, Any] = self._options | {"num_topics": next(iter(sizes), 10)}
         if self._is_supervised():
             default = inspect.signature(self._function()).parameters["response"].default
             response = options.setdefault("response", default if isinstance(default, str) else "y")
@@ -155,7 +156,7 @@ def _rereadable(X: Any) -> Any:
 def _holds_counts(X: Any) -> bool:
     if isinstance(X, pd.DataFrame):
         return all(dtype.kind in "biuf" for dtype in X.dtypes)
-    return sp.issparse(X) or np.ndim(next(iter(X), None)) > 0
+    return sp.issparse(X) or np.ndim(next(iter(X), "")) > 0
 
 
 def _is_numbered(corpus: Corpus) -> bool:
