@@ -92,7 +92,7 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
 def test_an_error_is_one_line(table, flags, message, capsys):
     assert main(["fit", table, *flags.split()]) == 1
     printed = capsys.readouterr()
-    (line,) = printed.err.replace("noise from the model file\n", "").splitlines()
+    (line,) = [line for line in printed.err.splitlines() if not line.startswith(("noise", "Dropped"))]
     assert message in line
     assert not printed.out
 

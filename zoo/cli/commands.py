@@ -38,13 +38,13 @@ def fit(options: Namespace) -> Outcome:
     if takes(model, "num_topics"):
         settings["num_topics"] = DEFAULT_TOPICS if options.topics is None else options.topics
     corpus = _corpus(options)
+    if corpus.dropped:
+        print(corpus.dropped, file=sys.stderr)
     if sampled:
         warnings.simplefilter("ignore", tz.ConvergenceWarning)  # the diagnosis says the same
     result = tz.fit(model.func, corpus, **settings, **model.keywords)
     if options.out:
         result.save(options.out, overwrite=options.overwrite)
-    if corpus.dropped:
-        print(corpus.dropped, file=sys.stderr)
     if options.json:
         return _json(_fit_record(result, options)), None
     parts = [result.summary(words=options.words)]

@@ -3,13 +3,14 @@
 import re
 import sys
 import traceback
+from collections.abc import Callable
 
 from .arguments import READING, TEXT
 
 MODEL_MODULE = "topiczoo_model_"  # how the module of a user's model file begins
 
 _KEYWORDS = "|".join([*READING, *TEXT, "response", "family", "formula", "graph", "checkpoint"])
-_SPELLINGS = [
+_SPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"overwrite=True \(--overwrite\)", "--overwrite"),
     (r"tz\.load\(path, model=\.\.\.\)", "--model FILE.py:FUNCTION"),
     (r"\btz\.(MCMC|NUTS|SVI)\b(?![(.])", lambda match: f"--method {match[1].lower()}"),

@@ -1,23 +1,21 @@
 """Columns of strings as numbers, wherever that loses nothing and has one meaning."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .layout import Layout, as_text, folded
+from .layout import Layout, folded, holds_only_text, stripped
 
 _MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "#N/A"]
 _THOUSANDS = {".": ",", ",": "."}
 _NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:(?:\d+|[1-9]\d?\d?(?:[{other}]\d\d\d)+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf)",
-        re.ASCII | re.IGNORECASE,
-    )
+    mark: rf"[-+]?((([0-9]+|[1-9][0-9]{{0,2}}([{other}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
+    "|[iI]nf)"
     for mark, other in _THOUSANDS.items()
 }
-_CODE = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its zeros or its last digits
+_CODE = "(0[0-9]+|[0-9]{16,})"  # as a number it would lose its zeros or its last digits
+_FLAGS = {spelling: flag for flag in (True, False) for spelling in (str(flag), str(flag).lower(), str(flag).upper())}
 
 
 def typed(path: Path, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
@@ -32,39 +30,43 @@ def typed(path: Path, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         elif folded(name) not in categories and (native := _native(values)) is not None:
             columns[name] = native
         else:
-            cells = pd.Series([cell.strip() for cell in as_text(values)], table.index, object)
-            columns[name] = cells = cells.mask(cells.isin(_MISSING))
-            if folded(name) not in categories:
-                readings[name] = _decimal_marks(cells, layout.decimal)
+            cells = stripped(values)
+            columns[name] = cells = cells[~cells.isin(_MISSING)]
+            readings[name] = "" if folded(name) in categories else _decimal_marks(cells, layout.decimal)
     evident = {marks for marks in readings.values() if len(marks) == 1}
     for name, marks in readings.items():
         cells = columns[name]
         if len(marks) == 2:
             marks = _settled(path, str(name), cells, evident)
         columns[name] = _numbers(cells, marks) if marks else _flags_or_text(cells)
-    return pd.DataFrame(columns, table.index).infer_objects()
+    return pd.DataFrame(columns, table.index)  # the cells that were left out come back as missing
 
 
 def _native(values: pd.Series) -> pd.Series | None:
     """A column that a spreadsheet has typed itself."""
+    if holds_only_text(values):
+        return None
     present = values.mask(values.isin(_MISSING))
     return None if any(isinstance(cell, str) for cell in present) else pd.Series(present.tolist(), values.index)
 
 
 def _decimal_marks(cells: pd.Series, given: str | None) -> str:
     """The decimal marks with which every cell is a number."""
-    distinct = cells.dropna().unique()
-    marks = "".join(mark for mark in given or ".," if all(map(_NUMBER[mark].fullmatch, distinct)))
-    if not marks or any(map(_CODE.fullmatch, distinct)):
+    marks = "".join(mark for mark in given or ".," if _all_match(cells, _NUMBER[mark]))
+    if not marks or cells.str.fullmatch(_CODE).any():
         return ""
     # Without a comma anywhere, 192.168.100.200 is more likely an address than a number.
-    return "" if marks == "," and not given and not any("," in cell for cell in distinct) else marks
+    return "" if marks == "," and not given and not cells.str.contains(",").any() else marks
+
+
+def _all_match(cells: pd.Series, pattern: str) -> bool:
+    return all(part.str.fullmatch(pattern).all() for part in (cells.iloc[:100], cells))  # most fail early
 
 
 def _settled(path: Path, name: str, cells: pd.Series, evident: set[str]) -> str:
     """The mark of a column that reads either way. Only the other columns can tell what 1,234 means."""
-    example = next((cell for cell in cells.dropna().unique() if "," in cell or "." in cell), None)
-    mark = "," if "," in (example or "") else "."
+    example = next(iter(cells[cells.str.contains("[.,]")]), "")
+    mark = "," if "," in example else "."
     if example and (evident or {"."}) != {mark}:
         raise ValueError(
             f"{path}: in column {name!r}, {example!r} may mean {example.replace(',', '.')} or "
@@ -74,12 +76,10 @@ def _settled(path: Path, name: str, cells: pd.Series, evident: set[str]) -> str:
 
 
 def _numbers(cells: pd.Series, mark: str) -> pd.Series:
-    codes, distinct = pd.factorize(cells)
-    plain = [cell.replace(_THOUSANDS[mark], "").replace(mark, ".") for cell in distinct]
-    whole = (codes >= 0).all() and all(cell.lstrip("+-").isdigit() and len(cell) < 18 for cell in plain)
-    return pd.Series(np.array([*map(int, plain)] if whole else [*map(float, plain), np.nan])[codes], cells.index)
+    plain = cells.str.replace(_THOUSANDS[mark], "").str.replace(mark, ".").str.removeprefix("+")
+    kind = "int64" if len(plain) and _all_match(plain, "-?[0-9]{1,18}") else "float64"
+    return pd.Series(plain.astype(f"{kind}[pyarrow]").to_numpy(np.dtype(kind)), cells.index)
 
 
 def _flags_or_text(cells: pd.Series) -> pd.Series:
-    flags = cells.map({spell(str(flag)): flag for flag in (True, False) for spell in (str, str.lower, str.upper)})
-    return flags if flags.count() == cells.count() else cells
+    return cells.astype(object).map(_FLAGS) if cells.isin(list(_FLAGS)).all() else cells.astype(str)

@@ -4,7 +4,7 @@ import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -34,9 +34,9 @@ def top_rows(path: Path, layout: Layout, tabs: bool = False) -> tuple[str, list[
     return (best := max(cuts, key=merit)), cuts[best]
 
 
-def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> list[list[str]]:
+def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> list[Sequence[str]]:
     """Every row but empty lines. From row number `header` on, each must have `width` fields."""
-    rows: list[list[str]] = []
+    rows: list[Sequence[str]] = []
     with opened(path, layout.encoding, "") as file, _long_fields():
         reader, line, suspects = _reader(file, sep, layout, True), 1, []
         try:
@@ -48,7 +48,7 @@ def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> l
                 if reader.line_num > line and _could_be_rows(row, sep):
                     suspects.append(line)
                 if row:
-                    rows.append(row)
+                    rows.append(tuple(row))  # which, unlike lists, the garbage collector soon stops visiting
                 line = reader.line_num + 1
         except csv.Error as error:
             fault = f"a quote opens in this row and is not closed at the end of its field ({error})."
@@ -66,8 +66,9 @@ def _reader(lines: Iterable[str], sep: str, layout: Layout, strict: bool) -> Any
     quote = None if layout.quote in ("", "none") else layout.quote or '"'
     if len(sep) != 1 or len(quote or '"') != 1 or sep == quote:
         raise ValueError(f'sep= and quote= take one character each (or quote="none"), not {sep!r} and {quote!r}.')
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=sep, quotechar=quote, quoting=quoting, strict=strict)
+    return csv.reader(
+        lines, delimiter=sep, quotechar=quote, quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE, strict=strict
+    )
 
 
 @contextmanager

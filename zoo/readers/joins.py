@@ -13,7 +13,7 @@ from topiczoo.models.checks import brief_list, not_found
 from . import cells
 from .documents import Documents
 from .files import format_of
-from .layout import Layout, as_text, find_column, folded, is_filled
+from .layout import Layout, as_text, find_column, folded, is_filled, stripped
 from .spreadsheets import unguarded
 from .tables import read_grid, read_table
 
@@ -26,7 +26,7 @@ def ids_in(path: Path | str, table: pd.DataFrame, id: str | None, required: bool
         if id and required:
             raise ValueError(f"{path}: {not_found('id column', id, table.columns)}")
         return None
-    ids = pd.Index([cell.strip() for cell in as_text(table[name])])
+    ids = pd.Index(stripped(table[name]).astype(str)).rename(None)
     if not (ids.has_duplicates or "" in ids):
         return ids
     if not (required or id):
@@ -95,7 +95,7 @@ def read_edges(path: Path, layout: Layout, known: pd.Index, own: bool) -> pd.Dat
     table = unguarded(table) if own else table
     edges = {}
     for end in ("source", "target"):
-        names = [cell.strip() for cell in as_text(table[end])]
+        names = stripped(table[end]).tolist()
         if (absent := (rows := spelt.get_indexer(names)) < 0).any():
             rule = f"ids such as {spelt[0]!r}" if known.dtype.kind == "O" else f"row numbers, 0 to {len(known) - 1}"
             raise ValueError(
@@ -116,9 +116,9 @@ def _edge_table(path: Path, layout: Layout, ids: pd.Index) -> pd.DataFrame:
         return read_table(path, format, layout)
     rows, header = read_grid(path, format, layout)
     rows = [row if len(row) > 1 else str(row[0]).split() for row in rows[header:] if any(map(is_filled, row))]
-    if "source" not in map(folded, rows[0]) and any(str(cell).strip() in ids for cell in rows[0][:2]):
-        return pd.DataFrame(rows, dtype=object)
     table = pd.DataFrame(rows, dtype=object)
+    if "source" not in map(folded, rows[0]) and any(str(cell).strip() in ids for cell in rows[0][:2]):
+        return table
     return table[1:].set_axis(table.iloc[0], axis=1)
 
 

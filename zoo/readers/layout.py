@@ -51,8 +51,19 @@ def is_filled(cell: Any) -> bool:
 
 def as_text(values: pd.Series) -> pd.Series:
     """Cells as strings, with a missing one empty. A whole number that was stored as a float loses its '.0'."""
-    cells = values.astype(object).where(values.notna(), "")
+    if holds_only_text(cells := values.astype(object)):
+        return cells
+    cells = cells.where(values.notna(), "")
     return pd.Series([cell if isinstance(cell, str) else _spelt(cell) for cell in cells], values.index, object)
+
+
+def holds_only_text(cells: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(cells, skipna=False) == "string"
+
+
+def stripped(values: pd.Series) -> pd.Series:
+    """Cells without their outer spaces, as Arrow strings, on which pandas needs no Python loop."""
+    return as_text(values).astype("string[pyarrow]").str.strip()
 
 
 def _spelt(cell: Any) -> str:

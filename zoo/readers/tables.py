@@ -40,10 +40,11 @@ def read_table(path: Path, format: str | None, layout: Layout, expected_rows: in
     return cells.typed(path, table, layout)
 
 
-def read_grid(path: Path, format: str | None, layout: Layout) -> tuple[list[list[Any]], int]:
+def read_grid(path: Path, format: str | None, layout: Layout) -> tuple[Sequence[Sequence[Any]], int]:
     """The cells of a sheet or a delimited file, and the number of the row that would be its header."""
+    rows: Sequence[Sequence[Any]]
     if format == "excel":
-        top = rows = _sheet(path, layout.sheet)
+        rows = top = _sheet(path, layout.sheet)
     else:
         sep, top = delimited.top_rows(path, layout, format == "tsv")
     first = next((number for number, row in enumerate(top) if any(map(is_filled, row))), None)
