@@ -131,8 +131,8 @@ def test_a_model_of_ones_own_is_saved_and_infers_the_golden_file(capsys):
     printed = capsys.readouterr()
     assert [topic["words"] for topic in json.loads(printed.out)["topics"]] == [["appl"], ["pear"], ["plum"]]
     assert "1 rare word (zebra)" in printed.err
-    assert main(["infer", "model.nc", "new.csv"]) == 1
-    assert "--model" in capsys.readouterr().err
+    assert main(["infer", "model.nc", "new.csv", "--model", "lda"]) == 1
+    assert "as it was fitted: --model FILE.py:one_word_each" in capsys.readouterr().err
     infer, golden = "infer model.nc new.csv --model own.py:one_word_each", Path(__file__).with_name("inferred.csv")
     assert main(infer.split()) == 0
     assert capsys.readouterr().out == golden.read_text()
@@ -169,6 +169,10 @@ def test_mcmc_prints_intervals_and_a_diagnosis(table, capsys):
     assert main(["fit", table, *flags.split()]) == 0
     printed = capsys.readouterr().out
     assert all(part in printed for part in ["2 chain(s) of 10 draws", "started apart", "alpha[3]", "Do not rely"])
+    assert main(["fit", table, *flags.split(), "--json"]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert "alpha[3]" in [row["parameter"] for row in record["intervals"]]
+    assert record["problems"]
 
 
 def test_compare_gives_each_option_to_the_models_that_take_it(table, capsys):

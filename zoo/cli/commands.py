@@ -109,7 +109,7 @@ def _corpus(options: Namespace, like: "tz.Corpus | None" = None) -> "tz.Corpus":
     settings = given(options, (*READING, *TEXT))
     if (stop_words := settings.get("stop_words")) == "none":
         settings["stop_words"] = None
-    elif stop_words and (not stop_words.isalpha() or _resolved(stop_words).is_file()):
+    elif stop_words and (set(stop_words) & set("./") or _resolved(stop_words).is_file()):
         settings["stop_words"] = read_text(_resolved(stop_words), "utf-8-sig").split()
     return tz.read(options.file, graphs=dict(options.edges), transpose=options.transpose, like=like, **settings)
 
@@ -131,7 +131,8 @@ def _fit_record(result: "tz.Fit", options: Namespace) -> dict[str, Any]:
         "topics": _records(topics.rename_axis("topic")),
     }
     if options.method != "svi":
-        record |= {"intervals": _records(result.intervals()), "problems": result.diagnose().problems}
+        intervals = result.intervals().rename_axis("parameter")
+        record |= {"intervals": _records(intervals), "problems": result.diagnose().problems}
     return record
 
 

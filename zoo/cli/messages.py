@@ -12,7 +12,7 @@ MODEL_MODULE = "topiczoo_model_"  # how the module of a user's model file begins
 _KEYWORDS = "|".join([*READING, *TEXT, "response", "family", "formula", "graph", "checkpoint"])
 _SPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"overwrite=True \(--overwrite\)", "--overwrite"),
-    (r"tz\.load\(path, model=\.\.\.\)", "--model FILE.py:FUNCTION"),
+    (r"tz\.load\(path, model=.*\), or --model", "--model"),
     (r"\btz\.(MCMC|NUTS|SVI)\b(?![(.])", lambda match: f"--method {match[1].lower()}"),
     (r"\bnum_topics\b(?= must)", "--topics"),
     (r"(?<!')\b(min|max)_df\b(?![='])", r"--\1-df"),
@@ -35,7 +35,8 @@ def described(error: BaseException) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").startswith(MODEL_MODULE)
     ]
-    expected = isinstance(error, ValueError | TypeError | OSError | FloatingPointError) and str(error) and not places
+    clear = isinstance(error, ValueError | TypeError | OSError | FloatingPointError) or type(error) is LookupError
+    expected = clear and str(error) and not places
     return str(error) if expected else f"{''.join(places[-1:])}{type(error).__name__}: {error}"
 
 

@@ -1,6 +1,5 @@
 """The front door for files."""
 
-import codecs
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -50,7 +49,7 @@ def read(
     and each of `graphs` may be files. With `like`, the documents are new ones for a fit to that corpus, and get its
     preprocessing. Otherwise, other keywords go to `Corpus.from_texts`.
     """
-    encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
     names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
     id_names = [id] if id else joins.ID_NAMES
     # A few new documents cannot show that a column of codes is not one of numbers.
