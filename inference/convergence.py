@@ -17,24 +17,33 @@ class ConvergenceWarning(UserWarning):
 class Monitor:
     """Converged means that the log-likelihood has levelled off and the sites fitted by gradient are still."""
 
-    def __init__(self, tolerance: float, families: list[MeanField]) -> None:
-        self._tolerance, self._families = tolerance, families
+    CHANGING = ("_history", "_earlier")
+
+    def __init__(self, families: list[MeanField]) -> None:
+        self._families = families
+        self.reset()
+
+    def reset(self) -> None:
         self._history: list[float] = []
         self._earlier: deque[list[np.ndarray]] = deque(maxlen=_STILL_WINDOW + 1)
 
-    def converged(self, log_likelihood: float) -> bool:
+    @property
+    def steps(self) -> int:
+        return len(self._history)
+
+    def converged(self, log_likelihood: float, tolerance: float) -> bool:
         self._history.append(log_likelihood)
         self._earlier.append([family.loc for family in self._families])
-        return self._level() and self._still()
+        return self._level(tolerance) and self._still()
 
-    def _level(self) -> bool:
+    def _level(self, tolerance: float) -> bool:
         if len(self._history) < 2 * _WINDOW:
             return False
         windows = min(len(self._history) // _WINDOW, 4)
         gains = np.diff(np.reshape(self._history[-windows * _WINDOW :], (-1, _WINDOW)).mean(1)) / _WINDOW
         # Sampled updates keep a small corpus jittering above any tolerance: up, down and up is no trend.
         jitters = len(gains) == 3 and gains[0] * gains[1] < 0 and gains[1] * gains[2] < 0
-        return abs(gains[-1]) < self._tolerance or jitters
+        return abs(gains[-1]) < tolerance or jitters
 
     def _still(self) -> bool:
         for family, before in zip(self._families, self._earlier[0], strict=True):

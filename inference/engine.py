@@ -27,6 +27,17 @@ class Batch(NamedTuple):
 
 
 class Engine:
+    CHANGING = (
+        "state",
+        "steps",
+        "counts",
+        "enumerators",
+        "_assignments",
+        "_sampled",
+        "_full_steps",
+        "_steps_in_stride",
+    )
+
     def __init__(self, state: State, make_kernel: Callable[[sp.csr_matrix, int], Kernel]) -> None:
         self.state, self._make_kernel, self.steps = state, make_kernel, 0
         self.learner = GradientLearner(state) if state.fitted else None

@@ -16,6 +16,8 @@ _FOLDS = 8
 class Enumerator:
     """Draws the site for each document, by that document's likelihood at every value of it."""
 
+    CHANGING = ("probabilities", "_updates")
+
     def __init__(self, state: State, name: str) -> None:
         self.state, self.name, self._scores = state, name, state.compile(gradients.choice_scores, name)
         self.values = np.array(state.program.sites[name].choices)

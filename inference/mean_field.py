@@ -18,6 +18,8 @@ _MOMENTUM = 0.6
 
 
 class MeanField:
+    CHANGING = ("loc", "scale", "updates", "_last_move")
+
     def __init__(
         self,
         starts: dict[str, tuple[np.ndarray, np.ndarray]],

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from .approximation import Approximation
 from .plan import Plan
 from .sampling.record import Samples
 from .settings import Sampler
@@ -33,6 +34,7 @@ class Posterior:
     scales: dict[str, np.ndarray] = field(default_factory=dict)  # rough spreads, in unconstrained space
     sampling: Sampling | None = None
     doc_prior: np.ndarray | None = None  # where known: with it, new documents need no run of the model
+    approximation: Approximation | None = None  # from the fast engine
 
 
 def commonest(draws: np.ndarray) -> np.ndarray:

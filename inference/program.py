@@ -99,7 +99,7 @@ class Program(Traced):
         return self.constrained or self.sites[name].discrete or name in self.counted
 
     def _input_type(self, site: Site) -> jax.ShapeDtypeStruct:
-        shape = site.shape if self.takes_as_is(site.name) else self.survey.traced.shapes[site.name][0].shape
+        shape = site.shape if self.takes_as_is(site.name) else site.raw_shape
         shape = np.broadcast_to(0, shape)[self.new_rows(site.name)].shape
         return jax.ShapeDtypeStruct(shape, jnp.result_type(int if site.discrete else float))
 

@@ -11,6 +11,8 @@ _LEAST_KEPT = np.float32(0.3)  # momentum may cut a count to this share, no lowe
 class Damped:
     """Rows that follow a moving target, each more slowly the more it has overshot."""
 
+    CHANGING = ("value", "_last_gap", "_rates")
+
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.value, self._last_gap = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
         self._rates = np.full(shape[:-1], 0.5, np.float32).ravel()
@@ -23,6 +25,8 @@ class Damped:
 
 class PseudoCounts:
     """A Dirichlet posterior, or a simplex parameter, as expected counts plus a prior and other terms' messages."""
+
+    CHANGING = ("counts", "_latest", "concentration", "message")
 
     def __init__(self, shape: tuple[int, ...], collapsed: bool, messaged: bool) -> None:
         self.collapsed = collapsed

@@ -39,12 +39,9 @@ class SVI:
     validation: Any = None
 
     def __post_init__(self) -> None:
-        for name in ("max_steps", "batch_size"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) > 0):
-                raise ValueError(f"{name} must be a whole number above 0, or None; got {value!r}.")
-        if self.gibbs_steps is not None and not (isinstance(self.gibbs_steps, Integral) and self.gibbs_steps >= 0):
-            raise ValueError(f"gibbs_steps must be a whole number, or None; got {self.gibbs_steps!r}.")
+        for name, least in {"max_steps": 1, "batch_size": 1, "gibbs_steps": 0}.items():
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), least)
         if not (self.tolerance > 0 and self.learning_rate > 0):
             raise ValueError(
                 f"tolerance and learning_rate must be above 0; got {self.tolerance}, {self.learning_rate}."

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import jax
@@ -37,6 +37,11 @@ class Model:
     def __call__(self) -> Any:
         return self.function(self.corpus, **self.options)
 
+    @property
+    def at_hand(self) -> bool:
+        """False for a fit that was loaded without its function."""
+        return not getattr(self.function, "absent", False)
+
 
 @dataclass(frozen=True)
 class Site:
@@ -50,6 +55,7 @@ class Site:
     discrete: bool = False
     choices: tuple[int, ...] = ()  # the values of a discrete site, if they can be listed
     cholesky: bool = False  # the factor of a correlation matrix with an LKJ prior
+    raw_shape: tuple[int, ...] = ()  # in unconstrained space
 
     @property
     def unknown(self) -> bool:
@@ -62,7 +68,7 @@ class Survey:
     num_topics: int  # 0 without observe_words
     direct: dict[str, str]  # input of observe_words -> the site that goes straight into it
     obstacle: str | None  # why the engine cannot read the model, if it cannot
-    traced: Traced
+    traced: Traced | None = None  # a saved survey has none
 
     def dims(self, name: str) -> tuple[str | None, ...]:
         """A site's axes: as observe_words implies, or else as the model names them."""
@@ -75,6 +81,7 @@ class Survey:
         """The centre and spread of each site's prior, in unconstrained space."""
         if not names:
             return {}
+        assert self.traced
         run = self.traced.compile(lambda evaluate: {name: evaluate()[name] for name in names})
         return jax.tree.map(lambda value: np.array(value, np.float32), run())
 
@@ -157,7 +164,8 @@ class _Surveyor(Messenger):
         elif message.get("is_observed") and not message["infer"].get("is_auxiliary"):
             self.starts[name] = (jnp.asarray(value, float),) * 2  # an observed site is where its data is
         self._values[name] = value
-        self.sites[name] = _describe(message, latent=not message.get("is_observed"))
+        site = _describe(message, latent=not message.get("is_observed"))
+        self.sites[name] = replace(site, raw_shape=jnp.shape(self.starts.get(name, [value])[0]))
 
     def _note_words(self, message: Message, words: Words) -> None:
         if self.num_topics:

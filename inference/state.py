@@ -21,6 +21,8 @@ _TUNING_REACH = 0.5  # the tuning objective sees only the first effect of a chan
 
 
 class State:
+    CHANGING = ("rng", "counted", "choices", "fitted", "tuned", "shares", "tilt", "_log_tilt", "_fixed")
+
     def __init__(
         self, program: Program, plan: Plan, rng: np.random.Generator, topic_word: np.ndarray | None = None
     ) -> None:

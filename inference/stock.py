@@ -14,19 +14,22 @@ from numpyro.primitives import Messenger
 
 from .plan import Plan
 from .posterior import Posterior, commonest
+from .progress import Checkpoints, leaves, with_leaves
 from .settings import SVI, progress_bar
 from .sites import INPUTS, Message, Model, Survey, words_in
 
 _MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
 
 
-def run(model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int) -> Posterior:
+def run(
+    model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int, checkpoints: Checkpoints | None
+) -> Posterior:
     # In float32 the stick-breaking transform underflows on a simplex of thousands.
     with jax.enable_x64(True):
         discrete = [name for name, site in survey.sites.items() if site.discrete]
         function, guide, elbo = _assemble(model.function, settings.guide, discrete)
         svi = numpyro.infer.SVI(function, guide, numpyro.optim.ClippedAdam(settings.learning_rate), elbo)
-        state, history, converged = _optimise(svi, model, settings, seed)
+        state, history, converged = _optimise(svi, model, settings, seed, checkpoints)
         draw = partial(_draw, model, function, guide, svi.get_params(state), discrete)
     unknown = [name for name, site in survey.sites.items() if site.unknown]
     inputs = [f"<{side}>" if survey.num_topics else side for side in INPUTS]
@@ -49,12 +52,16 @@ def _assemble(function: Callable[..., Any], guide: Any, discrete: list[str]) -> 
     return function, guide, elbo
 
 
-def _optimise(svi: Any, model: Model, settings: SVI, seed: int) -> tuple[Any, np.ndarray, bool]:
+def _optimise(
+    svi: Any, model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None
+) -> tuple[Any, np.ndarray, bool]:
     state = svi.init(jax.random.key(seed), model.corpus, **model.options)
     update = jax.jit(lambda state: svi.stable_update(state, model.corpus, **model.options))
     tokens, history = int(model.corpus.lengths.sum()), []
+    if checkpoints and checkpoints.resumed:
+        state, history = with_leaves(state, checkpoints.resumed["state"]), checkpoints.resumed["history"]
     with progress_bar(settings.progress, "Fitting") as bar:
-        for step in range(1, (settings.max_steps or _MAX_STEPS) + 1):
+        for step in range(len(history) + 1, (settings.max_steps or _MAX_STEPS) + 1):
             state, loss = update(state)
             history.append(-float(loss) / tokens)
             bar.update()
@@ -67,6 +74,8 @@ def _optimise(svi: Any, model: Model, settings: SVI, seed: int) -> tuple[Any, np
                 levels = np.nanmedian(np.reshape(history[-3 * _WINDOW :], (3, _WINDOW)), 1)
                 if levels[-1] - levels[0] < 2 * settings.tolerance:
                     return state, np.array(history), True
+            if checkpoints and checkpoints.due:
+                checkpoints.write({"state": leaves(state), "history": history})
     return state, np.array(history), False
 
 

@@ -1,16 +1,12 @@
-"""Estimates and approximate draws from a fitted state."""
+"""Estimates from a fitted state."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from .engine import Engine
-from .enumeration import Enumerator
-from .gradients import Values
 from .kernels import Side
 from .kernels.assignments import Assignments
-from .kernels.variates import draw_dirichlet
 from .plan import Rule
-from .program import SHARES
 from .state import State, require_simplex
 
 _PASSES_BY_LENGTH = {16: 24, 128: 4}  # Gibbs passes for documents of up to this many tokens
@@ -78,25 +74,3 @@ def estimates(state: State) -> dict[str, np.ndarray]:
     if names:
         values |= state.program.values_of(tuple(names))(values)
     return {name: np.asarray(values[name]) for name in state.program.free}
-
-
-def draw(state: State, enumerators: list[Enumerator], number: int, seed: int, names: list[str]) -> Values:
-    """Independent draws from each site's own approximation. Parameters and tuned sites do not vary."""
-    program, rng = state.program, np.random.default_rng(seed)
-    needed = set().union(*(program.reads.values[name] for name in names))
-    constrain = program.values_of(tuple(names))
-    centre = state.values(also=needed & state.counted.keys())
-    draws = {name: np.empty((number, *program.sites[name].shape), program.shapes.values[name].dtype) for name in names}
-    for index in range(number):
-        values = dict(centre)
-        for name in sorted(needed - {SHARES}):
-            if name in state.counted and program.sites[name].kind == "latent":
-                values[name] = draw_dirichlet(state.counted[name].counts + state.counted[name].prior, rng)
-        for name, scale in (state.fitted.scales() if state.fitted else {}).items():
-            values[name] = centre[name] + scale * rng.standard_normal(scale.shape, np.float32)
-        for each in enumerators:
-            below = each.probabilities.cumsum(1)[:, :-1] < rng.random((len(each.probabilities), 1))
-            values[each.name] = each.values[below.sum(1)]
-        for name, value in constrain(values).items():
-            draws[name][index] = value
-    return draws

@@ -3,17 +3,20 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from . import start, stock, summary
+from .approximation import Approximation
 from .convergence import ConvergenceWarning, Monitor
 from .engine import Batch, Engine
 from .kernels import KERNELS
 from .plan import Plan, Rule, read, stock_plan
 from .posterior import Posterior
 from .program import Program
+from .progress import Checkpoints, capture, restore
 from .settings import SVI, progress_bar
 from .sites import INPUTS, Model, survey
 from .splits import split_tokens
@@ -30,7 +33,9 @@ _GIBBS_STEPS, _SHORT = 40, 80  # the mean length in tokens up to which they pay
 _EARLY_SPREAD, _EARLY_STEPS = 0.25, 150
 
 
-def run_svi(model: Model, settings: SVI, seed: int, watch: Watcher | None = None) -> Posterior:
+def run_svi(
+    model: Model, settings: SVI, seed: int, watch: Watcher | None = None, checkpoints: Checkpoints | None = None
+) -> Posterior:
     """The fast engine shows `watch` the fit so far, at steps 1, 2, 4, 8 and so on."""
     found = survey(model)
     if reason := "a guide was given" if settings.guide is not None else found.obstacle:
@@ -38,11 +43,11 @@ def run_svi(model: Model, settings: SVI, seed: int, watch: Watcher | None = None
     else:
         program, plan = read(model, found)
     if plan.fast:
-        posterior = run_engine(model, program, plan, settings, seed, watch)
+        posterior = run_engine(model, program, plan, settings, seed, watch, checkpoints)
     else:
         if settings.guide is None:
             warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=4)
-        posterior = stock.run(model, found, plan, settings, seed)
+        posterior = stock.run(model, found, plan, settings, seed, checkpoints)
     if not posterior.converged:
         warnings.warn(
             f"The fit had not converged after {len(posterior.history)} steps. Raise the limit with "
@@ -54,43 +59,82 @@ def run_svi(model: Model, settings: SVI, seed: int, watch: Watcher | None = None
 
 
 def run_engine(
-    model: Model, program: Program, plan: Plan, settings: SVI, seed: int, watch: Watcher | None = None
+    model: Model,
+    program: Program,
+    plan: Plan,
+    settings: SVI,
+    seed: int,
+    watch: Watcher | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Posterior:
     # BLAS threads that spin between calls take the cores from the kernel.
     with threadpool_limits(1, "blas"):
-        return _Course(model, State(program, plan, np.random.default_rng(seed)), settings, seed, watch).run()
+        return _Course(
+            model, State(program, plan, np.random.default_rng(seed)), settings, seed, watch, checkpoints
+        ).run()
+
+
+class _Stage(NamedTuple):
+    """Full sweeps, until they converge."""
+
+    tolerance: float
+    limit: int
+    spread: float = 1.0
+    must_converge: bool = True
 
 
 class _Course:
-    def __init__(self, model: Model, state: State, settings: SVI, seed: int, watch: Watcher | None) -> None:
-        self.watch, self.corpus = watch, model.corpus
+    CHANGING = ("engine", "history", "converged", "_batches", "_stage", "_monitor")
+
+    def __init__(
+        self,
+        model: Model,
+        state: State,
+        settings: SVI,
+        seed: int,
+        watch: Watcher | None,
+        checkpoints: Checkpoints | None,
+    ) -> None:
+        self.watch, self.checkpoints, self.corpus = watch, checkpoints, model.corpus
         self.counts, self.state, self.settings, self.seed = model.corpus.counts, state, settings, seed
         self.engine = Engine(state, KERNELS[settings.chosen_kernel])
         self.max_steps = settings.max_steps or _MAX_STEPS
         self.history: list[float] = []
+        self.converged, self._stage = True, 0
+        self._monitor = Monitor([family for family in (state.fitted, state.tuned) if family])
 
     def run(self) -> Posterior:
-        state, engine = self.state, self.engine
+        state, engine, stages = self.state, self.engine, self._stages()
+        resumed = self.checkpoints and self.checkpoints.resumed
+        tuning = state.tuned and not (resumed and resumed["stage"] == len(stages) - 1)
         with progress_bar(self.settings.progress, "Fitting") as self.bar:
-            engine.use(*(split_tokens(self.counts, _SET_ASIDE, self.seed) if state.tuned else [self.counts]))
+            engine.use(*(split_tokens(self.counts, _SET_ASIDE, self.seed) if tuning else [self.counts]))
             engine.begin(self._start())
+            self._batches = self._plan_batches()
+            if resumed:
+                restore(self, resumed)
             self._run_batches()
-            tuned = True
-            if engine.learner and state.plan.reads_shares:
-                # With little spread in the shares a response pulls hard, and gets topics of its own.
-                engine.learner.spread = _EARLY_SPREAD
-                self._converge(self.settings.tolerance, min(_EARLY_STEPS, self.max_steps))
-                engine.learner.spread = 1.0
-            if state.tuned:
-                tuned = self._converge(self.settings.tolerance * _TUNING_SLACK, self.max_steps)
-                engine.use(self.counts)
-            converged = self._converge(self.settings.tolerance, self.max_steps) and tuned
+            for stage in stages[self._stage :]:
+                if tuning and stage is stages[-1]:
+                    engine.use(self.counts)
+                self._converge(stage)
+                self._stage += 1
             self._finish_by_sampling()
         summary.settle(engine, self.seed)
-        return self._posterior(converged)
+        return self._posterior(self.converged)
+
+    def _stages(self) -> list[_Stage]:
+        """All but the last leave out the tokens that are set aside for tuning, if any are."""
+        tolerance, stages = self.settings.tolerance, []
+        if self.engine.learner and self.state.plan.reads_shares:
+            # With little spread in the shares a response pulls hard, and gets topics of its own.
+            stages.append(_Stage(tolerance, min(_EARLY_STEPS, self.max_steps), _EARLY_SPREAD, must_converge=False))
+        if self.state.tuned:
+            stages.append(_Stage(tolerance * _TUNING_SLACK, self.max_steps))
+        return [*stages, _Stage(tolerance, self.max_steps)]
 
     def _posterior(self, converged: bool) -> Posterior:
-        state, engine = self.state, self.engine
+        state, engine, approximation = self.state, self.engine, Approximation.of(self.engine)
         return Posterior(
             state.program.survey,
             state.plan,
@@ -99,10 +143,11 @@ class _Course:
             summary.mean_input(engine, "topic_word"),
             np.array(self.history),
             converged,
-            partial(summary.draw, state, engine.enumerators),
+            partial(approximation.draw, state.program),
             state.fitted.widths() if state.fitted else {},
             # With other metadata, a model that reads some might take another branch.
             doc_prior=None if self.corpus.consulted else summary.shared_doc_prior(state),
+            approximation=approximation,
         )
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
@@ -112,8 +157,7 @@ class _Course:
             return start.random_counts(self.counts, num_topics, rng)
         return start.clustered_counts(self.counts, num_topics, rng, not self.state.plan.sites(Rule.ENUMERATED))
 
-    def _run_batches(self) -> None:
-        """Learn the topics on one batch, then add the others in turn. Few full sweeps are left to do."""
+    def _plan_batches(self) -> list[np.ndarray]:
         num_docs, cells = self.counts.shape[0], self.counts.nnz
         if self.settings.batch_size:
             number = -(-num_docs // self.settings.batch_size)
@@ -122,11 +166,18 @@ class _Course:
         else:
             number = 1
         if number < 2:
-            return
+            return []
         self.state.plan.notes["words"] = f"{number} minibatches, then full sweeps"
-        for index, rows in enumerate(np.array_split(self.state.rng.permutation(num_docs), number)):
-            batch = Batch(np.sort(rows), self.engine.counts["topic_word"] if index else 0.0)
-            for _ in range(min(_LATER_BATCH_STEPS if index else _FIRST_BATCH_STEPS, self.max_steps)):
+        return np.array_split(self.state.rng.permutation(num_docs), number)
+
+    def _run_batches(self) -> None:
+        """Learn the topics on one batch, then add the others in turn. Few full sweeps are left to do."""
+        while self._batches:
+            later = bool(self.history)
+            if later:
+                self._checkpoint()
+            batch = Batch(np.sort(self._batches.pop(0)), self.engine.counts["topic_word"] if later else 0.0)
+            for _ in range(min(_LATER_BATCH_STEPS if later else _FIRST_BATCH_STEPS, self.max_steps)):
                 self._step(batch)
 
     def _finish_by_sampling(self) -> None:
@@ -142,9 +193,19 @@ class _Course:
             self.engine.sampled_step(1 / max(step - moving + 3, 2))  # the last third are averaged
             self.bar.update()
 
-    def _converge(self, tolerance: float, limit: int) -> bool:
-        monitor = Monitor(tolerance, [family for family in (self.state.fitted, self.state.tuned) if family])
-        return any(monitor.converged(self._step(None)) for _ in range(limit))
+    def _converge(self, stage: _Stage) -> None:
+        if self.engine.learner:
+            self.engine.learner.spread = stage.spread
+        while not self._monitor.converged(self._step(None), stage.tolerance):
+            if self._monitor.steps == stage.limit:
+                self.converged &= not stage.must_converge
+                break
+            self._checkpoint()
+        self._monitor.reset()
+
+    def _checkpoint(self) -> None:
+        if self.checkpoints and self.checkpoints.due:
+            self.checkpoints.write(capture(self))
 
     def _step(self, batch: Batch | None) -> float:
         self.history.append(self.engine.step(batch))

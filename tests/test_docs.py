@@ -11,6 +11,7 @@ BLOCKS = {
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in BLOCKS.items() if blocks])
-def test_the_examples_run_and_show_something(page, capsys):
+def test_the_examples_run_and_show_something(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(BLOCKS[page]), {})
     assert capsys.readouterr().out

@@ -1,29 +1,88 @@
 """The front door."""
 
 import inspect
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
+from numbers import Real
 from typing import Any
 
+import pandas as pd
+
+from topiczoo.inference.posterior import Posterior
+from topiczoo.inference.progress import Checkpoints
+from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.settings import SVI, Sampler, method_settings, require_whole
 from topiczoo.inference.sites import Model
+from topiczoo.inference.svi import run_svi
 from topiczoo.models.corpus import Corpus
 
-from .result import Fit, sampled_fit, variational_fit, warn_of_empty_documents
+from .destinations import PathLike
+from .evaluation.splits import Fold
+from .result import Fit, warn_of_empty_documents, warn_unless_mixed
+from .saving.checkpoints import CheckpointFile
 from .summaries import model_name
 
 MAX_TOPICS = 10_000
 
 
 def fit(
-    model: Callable[..., Any], corpus: Corpus, *, method: SVI | Sampler | str = "svi", seed: int = 0, **options: Any
+    model: Callable[..., Any],
+    corpus: Corpus,
+    *,
+    method: SVI | Sampler | str = "svi",
+    seed: int = 0,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 60,
+    **options: Any,
 ) -> Fit:
-    """Fit a model function to a corpus. Other keywords, such as `num_topics`, go to the model."""
+    """Fit a model function to a corpus. Other keywords, such as `num_topics`, go to the model.
+
+    With `checkpoint`, progress goes to that file every `checkpoint_seconds`, and the same call resumes from it.
+    """
     bound, settings, seed = bind(model, corpus, seed, options), method_settings(method), int(seed)
     # Without words, a sampler gives the prior.
     if not corpus.observed or (isinstance(settings, SVI) and not corpus.counts.nnz):
         raise ValueError("The corpus has no words to fit: its counts are all zero, or hidden by without_observations.")
-    result = variational_fit(bound, settings, seed) if isinstance(settings, SVI) else sampled_fit(bound, settings, seed)
+    if not (isinstance(checkpoint_seconds, Real) and checkpoint_seconds >= 0):
+        raise ValueError(f"checkpoint_seconds must be a number, 0 or more, not {checkpoint_seconds!r}.")
+    file = None if checkpoint is None else CheckpointFile(checkpoint, bound, settings, seed)
+    if file is None or (result := file.finished()) is None:
+        checkpoints = file.every(checkpoint_seconds) if file else None
+        if isinstance(settings, SVI):
+            result = variational_fit(bound, settings, seed, checkpoints)
+        else:
+            result = sampled_fit(bound, settings, seed, checkpoints=checkpoints)
+        if file:
+            file.finish(result)
     warn_of_empty_documents(corpus)
+    return result
+
+
+def variational_fit(model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None) -> Fit:
+    started, perplexities = time.perf_counter(), {}
+    if not isinstance(settings.validation, Corpus | Fold | Collection | None):
+        raise TypeError(f"validation must be a Corpus of held-out documents, not {settings.validation!r}.")
+
+    def watch(posterior: Posterior) -> None:
+        perplexities[len(posterior.history)] = (
+            Fit(model, posterior, settings, seed, 0).score(settings.validation).perplexity
+        )
+
+    posterior = run_svi(model, settings, seed, None if settings.validation is None else watch, checkpoints)
+    if settings.validation is not None:
+        watch(posterior)
+    result = Fit(model, posterior, settings, seed, time.perf_counter() - started)
+    result.validation = pd.Series(perplexities, name="perplexity", dtype=float).rename_axis("step")
+    return result
+
+
+def sampled_fit(
+    model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None, checkpoints: Checkpoints | None = None
+) -> Fit:
+    started = time.perf_counter()
+    run = launch(model, settings, seed, fitted, checkpoints.resumed if checkpoints else None)
+    result = Fit(model, run.sample(settings.draws - run.draws, checkpoints), run, seed, time.perf_counter() - started)
+    warn_unless_mixed(result, 4)
     return result
 
 

@@ -1,6 +1,7 @@
 """A corpus from the values that a model drew."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,7 +16,8 @@ def as_corpus(template: Corpus, survey: Survey, values: dict[str, np.ndarray]) -
     counts = sp.csr_matrix((ones, np.array(values["words"]), first), template.counts.shape)
     counts.sum_duplicates()
     responses = {site.name: _as_column(values[site.name], site) for site in response_sites(template, survey)}
-    return replace(template, counts=counts, meta=template.meta.assign(**responses), pruned=None, observed=True)
+    unlike: dict[str, Any] = dict.fromkeys(["pruned", "texts", "dropped"])
+    return replace(template, counts=counts, meta=template.meta.assign(**responses), observed=True, **unlike)
 
 
 def response_sites(corpus: Corpus, survey: Survey) -> list[Site]:

@@ -2,10 +2,10 @@
 
 import time
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import xarray as xr
 from topiczoo.inference.convergence import ConvergenceWarning
 from topiczoo.inference.fold_in import FoldIn
 from topiczoo.inference.posterior import Posterior, Sampling
+from topiczoo.inference.progress import Progress
 from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.run import Run
 from topiczoo.inference.settings import MCMC, SVI, Sampler, method_settings, require_share, require_whole
@@ -25,6 +26,7 @@ from topiczoo.models.corpus import Corpus
 from topiczoo.models.new_documents import in_vocabulary
 
 from . import export, intervals
+from .destinations import PathLike, atomic, require_writable
 from .diagnostics import Diagnosis, diagnose_sampling, diagnose_svi
 from .evaluation import quality
 from .evaluation.checks import Checks, Statistic, check
@@ -39,12 +41,25 @@ _TOPICS_IN_REPR = 10
 _SHORT_RUN = MCMC(chains=2, warmup=150, draws=400)
 
 
+class Paused(NamedTuple):
+    """A sampler's run as it was saved."""
+
+    settings: Sampler
+    saved: Progress
+
+    def progress(self) -> Progress:
+        return self.saved
+
+
 class Fit:
     """What `topiczoo.fit` returns. Topics are numbered from 0, the same way everywhere."""
 
-    def __init__(self, model: Model, posterior: Posterior, engine: SVI | Run, seed: int, seconds: float) -> None:
+    def __init__(
+        self, model: Model, posterior: Posterior, engine: SVI | Run | Paused, seed: int, seconds: float
+    ) -> None:
         self._model, self._posterior, self._engine, self._seed = model, posterior, engine, seed
         self._fold_in = FoldIn(model, posterior, (engine if isinstance(engine, SVI) else SVI()).chosen_kernel)
+        self._own_guide = getattr(engine, "guide", None) is not None
         self.corpus, self.seconds, self.plan = model.corpus, seconds, posterior.plan
         self.validation = pd.Series(name="perplexity", dtype=float).rename_axis("step")  # see tz.SVI(validation=)
 
@@ -129,6 +144,8 @@ class Fit:
         require_whole("seeds", seeds, 0)
         if not isinstance(self._engine, SVI):
             return self._diagnosis
+        if seeds and self._own_guide and self._engine.guide is None:
+            raise ValueError("Other seeds need the guide, and code is never saved. Call diagnose(seeds=0).")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # this fit has given them already
             others = [run_svi(self._model, self._engine, self._seed + 1 + index) for index in range(seeds)]
@@ -137,10 +154,11 @@ class Fit:
     def to_arviz(self, sites: Sites = None, mcmc: bool = True) -> xr.DataTree:
         """The draws and sampler statistics, labelled. `posterior` has `sites`, or those whose draws were all kept.
 
-        After SVI, `posterior` comes from a short MCMC run, unless `mcmc` is false. SVI's own draws are `approximate`.
+        After SVI, `posterior` comes from a short MCMC run, unless `mcmc` is false or the fit was loaded without its
+        model. SVI's own draws are `approximate`.
         """
         names, groups = site_names(sites, None), dict[str, xr.Dataset]()
-        if mcmc or self._posterior.sampling:
+        if self._posterior.sampling or (mcmc and self._model.at_hand):
             groups |= export.sampled_groups(*self._sampled(names), self.corpus, names)
         else:
             site_names(names, self._posterior.estimates)
@@ -155,6 +173,8 @@ class Fit:
         if isinstance(settings := method_settings(method), SVI):
             raise ValueError("sample needs method='mcmc' or 'nuts', or tz.MCMC(...) or tz.NUTS(...).")
         require_whole("seed", seed := self._seed if seed is None else seed, 0)
+        from .fitting import sampled_fit  # which makes Fits
+
         return sampled_fit(self._model, settings, seed, self._posterior)
 
     def resume(self, draws: int) -> "Fit":
@@ -162,11 +182,20 @@ class Fit:
         if isinstance(run := self._engine, SVI):
             raise ValueError("Only a fit by MCMC or NUTS can be resumed. To sample from this one, call fit.sample().")
         require_whole("draws", draws, 1)
+        if isinstance(run, Paused):
+            run = launch(self._model, run.settings, self._seed, resumed=run.saved)
         started, posterior = time.perf_counter(), run.sample(draws)
         seconds = self.seconds + time.perf_counter() - started
         self.__dict__ = Fit(self._model, posterior, run, self._seed, seconds).__dict__  # drops all that is cached
-        _warn_unless_mixed(self, 3)
+        warn_unless_mixed(self, 3)
         return self
+
+    def save(self, path: PathLike, overwrite: bool = False, texts: bool = True) -> None:
+        """Write one netCDF file, for `topiczoo.load`. It holds the corpus's counts, metadata and, by default, texts."""
+        from .saving import fits  # which makes Fits
+
+        with atomic(require_writable(path, overwrite)) as temporary:
+            fits.write(self, temporary, texts)
 
     def transform(self, new: NewDocuments) -> xr.DataArray:
         """Topic proportions of new documents, (doc, topic). Words are matched by spelling."""
@@ -251,6 +280,11 @@ class Fit:
     def __repr__(self) -> str:
         return self.summary(_TOPICS_IN_REPR)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .saving import fits
+
+        return fits.reduced(self)
+
     def _leading(self, top: int, reference: NewDocuments | None) -> tuple[np.ndarray, Any]:
         require_whole("top", top, 2)
         counts = (self.corpus if reference is None else in_vocabulary(reference, self.corpus)[0]).counts
@@ -283,33 +317,7 @@ class Fit:
         return labelled_input(side, values, self.corpus)
 
 
-def variational_fit(model: Model, settings: SVI, seed: int) -> Fit:
-    started, perplexities = time.perf_counter(), {}
-    if not isinstance(settings.validation, Corpus | Fold | Collection | None):
-        raise TypeError(f"validation must be a Corpus of held-out documents, not {settings.validation!r}.")
-
-    def watch(posterior: Posterior) -> None:
-        perplexities[len(posterior.history)] = (
-            Fit(model, posterior, settings, seed, 0).score(settings.validation).perplexity
-        )
-
-    posterior = run_svi(model, settings, seed, None if settings.validation is None else watch)
-    if settings.validation is not None:
-        watch(posterior)
-    fit = Fit(model, posterior, settings, seed, time.perf_counter() - started)
-    fit.validation = pd.Series(perplexities, name="perplexity", dtype=float).rename_axis("step")
-    return fit
-
-
-def sampled_fit(model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None) -> Fit:
-    started = time.perf_counter()
-    run = launch(model, settings, seed, fitted)
-    fit = Fit(model, run.sample(settings.draws), run, seed, time.perf_counter() - started)
-    _warn_unless_mixed(fit, 4)
-    return fit
-
-
-def _warn_unless_mixed(fit: Fit, stacklevel: int) -> None:
+def warn_unless_mixed(fit: Fit, stacklevel: int) -> None:
     if not fit.converged:
         problem = f"The chains cannot be trusted yet. {fit.diagnose().problems[0]} fit.diagnose() says more."
         warnings.warn(problem, ConvergenceWarning, stacklevel=stacklevel)

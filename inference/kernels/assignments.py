@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ..progress import require_topics
 from .cpu import WordTables, stride
 from .hashing import uniform
 from .interface import Side
@@ -30,6 +31,8 @@ from .threads import balanced, compiled, inlined, num_parts, run_parts
 class Assignments:
     """A Gibbs chain within each document, given the topics as the kernel sees them."""
 
+    CHANGING = ("_topics", "doc_counts")
+
     def __init__(self, counts: sp.csr_matrix, num_topics: int, keys: np.ndarray) -> None:
         self._counts, self._num_topics = counts, num_topics
         self._cells = counts.indptr.astype(np.int64), counts.indices.astype(np.int32), counts.data.astype(np.int32)
@@ -40,6 +43,9 @@ class Assignments:
         self._tables = WordTables(counts.shape[1], num_topics)
         self._keys = keys
         self.doc_counts = np.zeros((counts.shape[0], num_topics), np.float32)
+
+    def restored(self) -> None:
+        require_topics(self._topics, -1, self._num_topics)
 
     def resample(self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int = 1) -> np.ndarray:
         """Returns each document's expected counts: every token's conditional, averaged over the passes."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from ..progress import require_topics
 from .assignments import choose
 from .hashing import two_uniforms, uniform
 from .interface import FLOOR
@@ -59,11 +60,13 @@ class Table:
 class Tokens:
     """A topic for each token of a corpus, and the counts of those by document and by word."""
 
+    CHANGING = ("topics",)
+
     def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
         self.lengths = np.asarray(counts.sum(1), np.int64).ravel()
         self._first, self._words = np.r_[0, np.cumsum(self.lengths)], np.repeat(counts.indices, counts.data)
         self._words = self._words.astype(np.int32, copy=False)
-        self.topics = np.zeros(len(self._words), np.int16)
+        self.topics = self._counted = np.zeros(len(self._words), np.int16)
         self.docs, self.words = (Table(rows, num_topics) for rows in counts.shape)
         self.sizes = np.zeros(self.docs.padded.shape[1])  # each topic's number of tokens
         self.docs.counts[:, 0], self.sizes[0] = self.lengths, len(self.topics)
@@ -73,6 +76,12 @@ class Tokens:
         vectors = len(self.sizes) // WIDTH
         self._vectors = (0,) * vectors if vectors <= _MOST_UNROLLED else ()
         self._tilts: np.ndarray | None = None
+
+    def restored(self) -> None:
+        """Count the topics, which have replaced those of a new chain."""
+        require_topics(self.topics, 0, self.docs.counts.shape[1])
+        saved, self.topics = self.topics, self._counted
+        self.move_to(saved.astype(np.int16), np.arange(len(self.lengths)))
 
     def sweep(self, key: int, tilt: Tilt | None = None) -> float:
         """Redraw every topic. Returns the mean log probability of a word given the rest of the state."""

@@ -38,6 +38,8 @@ class Tuning:
     than one trajectory can. The mean squared gradient is the conditional's own curvature.
     """
 
+    CHANGING = ("scale", "step_size", "_updates")
+
     def __init__(self, scales: Arrays, warmup: int, target_accept: float) -> None:
         self.scale = np.concatenate([np.ravel(scales[name]) for name in sorted(scales)], dtype=np.float32)
         self.step_size, self._warmup, self._target_accept, self._updates = _FIRST_STEP, warmup, target_accept, 0

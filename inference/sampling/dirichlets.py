@@ -20,6 +20,8 @@ _WALKS = 0.3  # of the proposals, in a row where few redraws are accepted
 class Rows:
     """One chain's value of such a site."""
 
+    CHANGING = ("logs", "log_reach")
+
     def __init__(self, probabilities: np.ndarray) -> None:
         self.logs = np.log(np.maximum(probabilities, 1e-30), dtype=np.float32, order="C")
         self.log_reach = np.zeros(self.logs[..., 0].size)  # the share of each row's coordinates that a proposal moves

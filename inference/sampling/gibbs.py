@@ -38,6 +38,8 @@ class Samplers:
 
 
 class GibbsChain:
+    CHANGING = ("values", "tokens", "_rng", "_rows", "_tuning", "_tallies", "_centre")
+
     def __init__(self, samplers: Samplers, counts: sp.csr_matrix, start: Start, rng: np.random.Generator) -> None:
         self._samplers, self._rng = samplers, rng
         self._target = target = samplers.target
@@ -61,6 +63,8 @@ class GibbsChain:
         self._found = self._target.evaluate(self.values)
         for side in INPUTS:
             self._reset(side)
+
+    restored = refresh
 
     def advance(self, adapting: bool) -> dict[str, Any]:
         samplers, tallies = self._samplers, defaultdict[str, Any](int)

@@ -9,6 +9,7 @@ import numpy as np
 from ..plan import Plan, Rule, read, stock_plan
 from ..posterior import Posterior
 from ..program import Program
+from ..progress import Progress, restore
 from ..settings import MCMC, NUTS, SVI, Sampler
 from ..sites import INPUTS, Model, Survey, survey
 from ..svi import run_engine
@@ -22,8 +23,10 @@ from .target import Target, flat_prior_notes
 _TOKENS_PER_CELL, _LEAST_TOKENS, _MOST_SWEEPS = 8, 1_000_000, 5
 
 
-def launch(model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None) -> Run:
-    """`fitted` is an SVI fit to start from, if there is one already."""
+def launch(
+    model: Model, settings: Sampler, seed: int, fitted: Posterior | None = None, resumed: Progress | None = None
+) -> Run:
+    """`fitted` is an SVI fit to start from, if there is one already. `resumed` is a run to go on with."""
     found = survey(model)
     if isinstance(settings, NUTS):
         _require_small(model, found, settings)
@@ -40,7 +43,10 @@ def launch(model: Model, settings: Sampler, seed: int, fitted: Posterior | None 
             _refuse_choices_in_words(program)
         target = Target(model, found, program.counted, held)
         symmetry = find_symmetry(target)
-        starts = _starts(target, program, plan, symmetry, settings, seed, fitted)
+        if resumed:
+            starts = [Start(**resumed["start"])] * settings.chains
+        else:
+            starts = _starts(target, program, plan, symmetry, settings, seed, fitted)
         if any(symmetry.axes[name] for name in held):
             symmetry = None  # the values that are held tell the topics apart
     chains: list[Chain]
@@ -54,9 +60,8 @@ def launch(model: Model, settings: Sampler, seed: int, fitted: Posterior | None 
         stock = StockSampler(model, found, {name: starts[0].values[name] for name in held}, settings)
         chains = [NutsChain(stock, starts[index] if starts else None, rng) for index, rng in enumerate(rngs)]
         shown, derive = _nuts_plan(found, plan), stock.derive
-    return Run(
-        model, found, shown, settings, chains, derive, symmetry, starts[0].inputs["topic_word"] if starts else None
-    )
+    run = Run(model, found, shown, settings, chains, derive, symmetry, starts[0] if starts else None)
+    return restore(run, resumed["run"]) if resumed else run
 
 
 def _starts(

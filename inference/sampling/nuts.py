@@ -13,6 +13,7 @@ from numpyro.infer import init_to_uniform, init_to_value
 from numpyro.primitives import Messenger
 
 from ..program import SHARES
+from ..progress import leaves, with_leaves
 from ..settings import NUTS
 from ..sites import INPUTS, Message, Model, Survey, support, words_in
 from .draw import Arrays, Draw, Start
@@ -79,10 +80,21 @@ class StockSampler:
 
 
 class NutsChain:
+    CHANGING = ("leaves",)
+
     def __init__(self, sampler: StockSampler, start: Start | None, rng: np.random.Generator) -> None:
         self._sampler = sampler
         with jax.enable_x64(True):
             self._state = sampler.begin(start, int(rng.integers(2**31)))
+
+    @property
+    def leaves(self) -> list[np.ndarray]:
+        return leaves(self._state)
+
+    @leaves.setter
+    def leaves(self, saved: list[np.ndarray]) -> None:
+        with jax.enable_x64(True):
+            self._state = with_leaves(self._state, saved)
 
     def advance(self, adapting: bool) -> dict[str, Any]:
         with jax.enable_x64(True):

@@ -38,6 +38,8 @@ class Samples:
 class Record:
     """Half of the memory is for the sites whose draws are all kept, smallest first, and half for the others."""
 
+    CHANGING = ("counts", "_kept", "_thinned", "_stride", "_moments", "_transposed", "_stats", "_warmup_stats")
+
     def __init__(self, chains: int, megabytes: float) -> None:
         self._chains, self._budget = chains, megabytes * 2**20 / 2
         self.counts = [0] * chains
@@ -60,7 +62,7 @@ class Record:
             stride *= int(-(-draws // (fitting * stride)))
         for name, value in example.items():
             step, earlier_step = (stride if name in thinned else 1), self._step(name)
-            kept = np.empty((self._chains, -(-draws // step), *value.shape), value.dtype)
+            kept = np.zeros((self._chains, -(-draws // step), *value.shape), value.dtype)
             if name in self._kept:
                 earlier = self._kept[name][:, : -(-max(self.counts) // earlier_step) : step // earlier_step]
                 kept[:, : earlier.shape[1]] = earlier
@@ -79,7 +81,7 @@ class Record:
             if not skipped:
                 self._kept[name][chain, index] = value
             pair = (np.require(each, np.float32).ravel(self._order(name)) for each in (means.get(name, value), value))
-            _accumulate(self._moments[name][chain], *pair)
+            _accumulate(self._moments[name][chain].reshape(3, value.size), *pair)
         self.counts[chain] += 1
 
     def mean(self, chain: int, name: str) -> np.ndarray:

@@ -14,9 +14,10 @@ from ..kernels.threads import THREADS
 from ..plan import Plan
 from ..posterior import Posterior, Sampling, commonest
 from ..program import SHARES
+from ..progress import Checkpoints, Progress, capture
 from ..settings import Sampler, progress_bar
 from ..sites import INPUT_DIMS, INPUTS, Model, Survey
-from .draw import Arrays, Chain, Draw
+from .draw import Arrays, Chain, Draw, Start
 from .record import Record, Samples
 from .symmetry import Symmetry
 
@@ -25,6 +26,8 @@ SIZES = "topic_size"  # small enough for every draw to be kept
 
 
 class Run:
+    CHANGING = ("_chains", "_record", "_references", "_iterations", "_diverged", "_reads_shares", "_reserved")
+
     def __init__(
         self,
         model: Model,
@@ -34,14 +37,14 @@ class Run:
         chains: list[Chain],
         derive: Callable[[Arrays], Arrays],
         symmetry: Symmetry | None,
-        pivot: np.ndarray | None,
+        start: Start | None,
     ) -> None:
-        """A draw is numbered to match its chain's mean, the chains each other, and all the topics in `pivot`."""
+        """A draw is numbered to match its chain's mean, the chains each other, and all the topics of `start`."""
         self._survey, self._plan, self.settings, self._chains = survey, plan, settings, chains
         self._derive = derive if any(site.kind == "deterministic" for site in survey.sites.values()) else None
         self._symmetry = symmetry if symmetry and symmetry.groups else None
         self._doc_weights = model.corpus.weights.astype(np.float32)
-        self._pivot = np.sqrt(0 if pivot is None else pivot, dtype=np.float32)
+        self._start, self._pivot = start, np.sqrt(start.inputs["topic_word"] if start else 0, dtype=np.float32)
         self._references, self._reads_shares = [self._pivot] * len(chains), False
         # An input is recorded as the site that it is, or else under its own name if that is free.
         self._names = {side: survey.direct.get(side, f"<{side}>" if side in survey.sites else side) for side in INPUTS}
@@ -49,9 +52,17 @@ class Run:
         self._diverged = [False] * len(chains)
         self._wanted, self._reserved, self._lock = 0, 0, Lock()
 
-    def sample(self, draws: int) -> Posterior:
+    @property
+    def draws(self) -> int:
+        return min(self._record.counts)
+
+    def progress(self) -> Progress:
+        """What `launch` needs to go on from here."""
+        return {"run": capture(self), "start": self._start and self._start._asdict()}
+
+    def sample(self, draws: int, checkpoints: Checkpoints | None = None) -> Posterior:
         """Go on until every chain has this many more draws, or until Ctrl-C."""
-        self._wanted = min(self._record.counts) + draws
+        self._wanted = self.draws + draws
         total = self.settings.warmup + self._wanted * self.settings.thin
         waiting, stop = deque(range(len(self._chains))), Event()
         threads = min(THREADS, len(self._chains))
@@ -59,16 +70,26 @@ class Run:
         with bar, threadpool_limits(1, "blas"), ThreadPoolExecutor(threads, "topiczoo-chain") as pool:
             workers = []
             try:
-                workers += [pool.submit(self._work, waiting, total, stop, bar.update) for _ in range(threads)]
-                while wait(workers, 0.1).not_done:  # a wait without end cannot be interrupted everywhere
-                    pass
+                while waiting:
+                    stop.clear()
+                    workers += [
+                        pool.submit(self._work, waiting, total, stop, bar.update, checkpoints) for _ in range(threads)
+                    ]
+                    while wait(workers, 0.1).not_done:  # a wait without end cannot be interrupted everywhere
+                        pass
+                    for worker in workers:
+                        worker.result()
+                    if checkpoints and waiting:
+                        checkpoints.write(self.progress())
             except KeyboardInterrupt:
                 stop.set()
                 wait(workers)
-                if not min(self._record.counts):
+                if checkpoints:
+                    checkpoints.write(self.progress())
+                if not self.draws:
                     raise
                 warnings.warn(
-                    f"Interrupted with {min(self._record.counts)} of {self._wanted} draws in each chain. They are "
+                    f"Interrupted with {self.draws} of {self._wanted} draws in each chain. They are "
                     "kept, and fit.resume(draws) goes on from there.",
                     stacklevel=4,
                 )
@@ -77,7 +98,9 @@ class Run:
         self._align_chains()
         return self._posterior(self._record.samples())
 
-    def _work(self, waiting: deque[int], total: int, stop: Event, tick: Callable[[], object]) -> None:
+    def _work(
+        self, waiting: deque[int], total: int, stop: Event, tick: Callable[[], object], checkpoints: Checkpoints | None
+    ) -> None:
         """Chains take turns, so that all have about as many draws whenever the run stops."""
         try:
             while not stop.is_set():
@@ -91,6 +114,8 @@ class Run:
                         tick()
                 if self._iterations[chain] < total:
                     waiting.append(chain)
+                if checkpoints and checkpoints.due:
+                    stop.set()  # all chains must be at rest
         except BaseException:
             stop.set()
             raise

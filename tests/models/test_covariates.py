@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import topiczoo as tz
+from topiczoo.models.formula_rules import restricted
 from topiczoo.models.new_documents import appended
 
 
@@ -77,3 +78,48 @@ def test_dates_count_in_years(convert):
 def test_groups_share_each_document_among_its_members():
     groups = with_meta(authors=["b; a", "a", "c;c"]).groups("authors", sep=";")
     np.testing.assert_array_equal(groups, [[0.5, 0.5, 0], [1, 0, 0], [0, 0, 1]])
+
+
+def test_a_column_is_found_in_another_letter_case():
+    np.testing.assert_array_equal(
+        with_meta(Year=YEARS, PARTY=PARTIES).design("party + log(year)"),
+        with_meta(year=YEARS, party=PARTIES).design("party + log(year)"),
+    )
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "party * bs(year, df=4)",
+        "C(party, contr.treatment(base='b')) + np.log1p(year)",
+        "I((year > 2000) & party.isin(['a'])) + {`the year` * year}",
+    ],
+)
+def test_a_saved_formula_may_use_the_usual_functions(formula):
+    corpus = with_meta(year=YEARS, party=PARTIES, **{"the year": YEARS})
+    with restricted(but=()):
+        design = corpus.design(formula)
+    np.testing.assert_array_equal(design, corpus.design(formula))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "I(__import__('math').pi * year)",
+        "I(np.load('x'))",
+        "I(year.to_csv('x'))",
+        "I(year.apply(print))",
+        "I(year.__class__)",
+        "I([year for year in year])",
+        "I((lambda: year)())",
+        "I(print(year))",
+        "C(year, input)",
+        "bs(year, _context=1)",
+        "center(year, 'a\"b')",
+        "I(f'{year}')",
+        "Q('year')",
+    ],
+)
+def test_a_saved_formula_may_call_nothing_else(call):
+    with restricted(but=()), pytest.raises(ValueError, match="may not run"):
+        with_meta(year=YEARS, print=YEARS).design(call)

@@ -82,6 +82,7 @@ def test_sampling_from_the_fit_keeps_its_topics_and_predicts_as_well(name):
     assert ("flat prior" in fit.summary()) == bool(params - held)
 
 
+@pytest.mark.slow
 @every_model
 def test_runs_under_stock_svi(name):
     model, sampled, params = MODELS[name]
@@ -94,6 +95,7 @@ def test_runs_under_stock_svi(name):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, (_, sampled, _) in MODELS.items() if sampled])
 def test_runs_under_stock_nuts(name):
     model, sampled, _ = MODELS[name]

@@ -105,7 +105,8 @@ def _trial(
             assert size
             fitted = fit(model.model(fold.train, size, seed), fold.train, method=own, seed=seed)
         else:
-            fitted = fit(model, fold.train, method=own, seed=seed, **({"num_topics": size} if size else {}))
+            options: dict[str, Any] = {"num_topics": size} if size else {}
+            fitted = fit(model, fold.train, method=own, seed=seed, **options)
         seconds += time.perf_counter() - started
         fits.append(fitted)
         scores.append(fitted.score(fold))

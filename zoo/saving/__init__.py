@@ -1,0 +1,1 @@
+"""Fits and checkpoints as netCDF files, which hold data and never code."""
