@@ -64,10 +64,7 @@ def _count(texts: np.ndarray, trained: Corpus) -> tuple[sp.csr_matrix, list[str]
         return counts, vocab.tolist()
     # The vocabulary was made elsewhere, and may hold capitals or punctuation.
     known = set(trained.vocab)
-    tokens = text.Tokens.from_lists(
-        [word for chunk in string.split() for word in ([chunk] if chunk in known else text.split_words(chunk))]
-        for string in texts
-    )
+    tokens = text.Tokens.from_lists(text.split_words_around(string, known) for string in texts)
     text.refuse_unspaced(tokens.where(~pd.Index(tokens.words).isin(known)[tokens.numbers]), None)
     counts, vocab = tokens.counts()
     return counts, vocab.tolist()

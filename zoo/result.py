@@ -33,6 +33,7 @@ from .evaluation.checks import Checks, Statistic, check
 from .evaluation.scoring import ESTIMATORS, Score, score_fold
 from .evaluation.splits import Fold
 from .labels import RECORDED_DIMS, Sites, labelled_input, labelled_sites, prediction_table, site_names
+from .queries import Queries
 from .summaries import summarise
 
 NewDocuments = Corpus | Iterable[str]
@@ -51,7 +52,7 @@ class Paused(NamedTuple):
         return self.saved
 
 
-class Fit:
+class Fit(Queries):
     """What `topiczoo.fit` returns. Topics are numbered from 0, the same way everywhere."""
 
     def __init__(
@@ -69,16 +70,6 @@ class Fit:
         return self._diagnosis.ok if self._posterior.converged is None else self._posterior.converged
 
     @cached_property
-    def topic_word(self) -> xr.DataArray:
-        """Posterior means, (topic, word)."""
-        return self._input("topic_word")
-
-    @cached_property
-    def doc_topic(self) -> xr.DataArray:
-        """Posterior means, (doc, topic), rows in corpus order."""
-        return self._input("doc_topic")
-
-    @cached_property
     def estimates(self) -> xr.Dataset:
         """A point estimate of every latent site and parameter, such as DMR's `weights`."""
         return labelled_sites(self._posterior.estimates, self._posterior.survey, self.corpus)
@@ -93,13 +84,6 @@ class Fit:
         """The observed sites that have a value for each document."""
         sites = self._posterior.survey.sites
         return [name for name, site in sites.items() if site.kind == "observed" and site.shape == (len(self.corpus),)]
-
-    def top_words(self, number: int = 10) -> pd.DataFrame:
-        """Each topic's likeliest words: a row for each topic, a column for each rank."""
-        if number < 1:
-            raise ValueError(f"The number of words must be 1 or more, not {number}.")
-        order = quality.leading_words(self.topic_word.to_numpy(), number)
-        return pd.DataFrame(np.array(self.corpus.vocab, object)[order]).rename_axis(index="topic", columns="rank")
 
     def draws(self, number: int = 100, sites: Sites = None, seed: int = 0) -> xr.Dataset:
         """Draws of these sites (default: all). SVI's are approximate, and too narrow to give intervals.
@@ -175,7 +159,9 @@ class Fit:
         require_whole("seed", seed := self._seed if seed is None else seed, 0)
         from .fitting import sampled_fit  # which makes Fits
 
-        return sampled_fit(self._model, settings, seed, self._posterior)
+        sampled = sampled_fit(self._model, settings, seed, self._posterior)
+        sampled._given_names = self._given_names
+        return sampled
 
     def resume(self, draws: int) -> "Fit":
         """Add this many draws to every chain. The fit changes in place, and is returned."""
@@ -186,7 +172,8 @@ class Fit:
             run = launch(self._model, run.settings, self._seed, resumed=run.saved)
         started, posterior = time.perf_counter(), run.sample(draws)
         seconds = self.seconds + time.perf_counter() - started
-        self.__dict__ = Fit(self._model, posterior, run, self._seed, seconds).__dict__  # drops all that is cached
+        renewed = Fit(self._model, posterior, run, self._seed, seconds)
+        self.__dict__ = renewed.__dict__ | {"_given_names": self._given_names}  # drops all that is cached
         warn_unless_mixed(self, 3)
         return self
 
@@ -253,7 +240,7 @@ class Fit:
 
     def topic_quality(self, top: int = 10, reference: NewDocuments | None = None) -> pd.DataFrame:
         """Each topic's size, coherence, exclusivity and diversity, and whether it is junk or a duplicate."""
-        sizes = self.corpus.weights @ self.doc_topic.to_numpy()
+        sizes = self.topic_sizes.to_numpy()
         return quality.quality_table(self.topic_word.to_numpy(), sizes, self._leading(top, reference)[1], top)
 
     def check(
@@ -310,11 +297,6 @@ class Fit:
         assert posterior.sampling
         site_names(sites, posterior.sampling.samples.means)
         return posterior, posterior.sampling
-
-    def _input(self, side: str) -> xr.DataArray:
-        if (values := getattr(self._posterior, side)) is None:
-            raise ValueError(f"The model neither calls observe_words nor has a site named {side!r}.")
-        return labelled_input(side, values, self.corpus)
 
 
 def warn_unless_mixed(fit: Fit, stacklevel: int) -> None:

@@ -90,6 +90,12 @@ class Preprocessing:
     def count(self, texts: np.ndarray) -> Counted:
         return self._counted(self._split(texts))
 
+    def stemmed(self, words: Iterable[str]) -> list[str]:
+        if not self.stem:
+            return list(words)
+        stem = stemmer(self.language)
+        return [JOINT.join(map(stem, word.split(JOINT))) or word for word in words]
+
     def agrees_with(self, other: "Preprocessing | None") -> bool:
         """Whether `other` makes the same words. A tokenizer that was not loaded is taken to be the other's own."""
         if self.tokenizer is _absent_tokenizer and other and other.tokenizer:
@@ -127,8 +133,7 @@ class Preprocessing:
         stopped = {tokens.words[word]: int(frequencies[word]) for word in np.flatnonzero(is_stop & (frequencies > 0))}
         tokens = tokens.where(~is_stop[tokens.numbers])
         if self.stem:
-            stem = stemmer(self.language)
-            tokens = tokens.respelled([JOINT.join(map(stem, word.split(JOINT))) or word for word in tokens.words])
+            tokens = tokens.respelled(self.stemmed(tokens.words))
         return Counted(*tokens.counts(), stopped)
 
 

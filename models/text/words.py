@@ -1,6 +1,7 @@
 """The default tokenizer. No rule looks across white space, so each distinct chunk of text needs splitting only once."""
 
 import unicodedata
+from collections.abc import Container
 
 import regex
 
@@ -28,15 +29,25 @@ def split_words(text: str, language: str | None = None) -> list[str]:
     return [word for word in words_and_line_breaks(text, language) if word != "\n"]
 
 
+def split_words_around(text: str, known: Container[str]) -> list[str]:
+    """As `split_words`, but a `known` word between spaces keeps its capitals and punctuation."""
+    return [word for chunk in text.split() for word in ([chunk] if chunk in known else split_words(chunk))]
+
+
 def words_and_line_breaks(text: str, language: str | None) -> list[str]:
-    text = _LINK.sub(" ", folded(text, language))
-    if language in _CLITICS:
-        text = regex.sub(_CLITICS[language], " ", text)
+    text = blanked(folded(text, language), language)
     if language == "chinese":
         import rjieba
 
         text = _HAN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", text)
     return _WORD_OR_BREAK.findall(text)
+
+
+def blanked(text: str, language: str | None) -> str:
+    """With a space for each character of web addresses and clitics, so that the rest keep their places."""
+    for pattern in (_LINK, _CLITICS[language]) if language in _CLITICS else (_LINK,):
+        text = regex.sub(pattern, lambda match: " " * len(match[0]), text)
+    return text
 
 
 def folded(text: str, language: str | None) -> str:

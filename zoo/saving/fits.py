@@ -52,6 +52,7 @@ def write(fit: Fit, file: File, texts: bool, **extras: Any) -> None:
         "seed": fit._seed,
         "seconds": fit.seconds,
         "validation": fit.validation,
+        "topic_names": [[topic, name] for topic, name in fit._given_names.items()],
     }
     container.write(file, record | extras, _groups(fit))
 
@@ -61,6 +62,7 @@ def rebuild(record: dict[str, Any], model: Model) -> Fit:
     engine = settings if isinstance(settings, SVI) else Paused(settings, record["progress"])
     fit = Fit(model, posterior, engine, record["seed"], record["seconds"])
     fit.validation, fit._own_guide = record["validation"], record["own_guide"]
+    fit._given_names = {int(topic): str(name) for topic, name in record.get("topic_names", ())}
     return fit
 
 

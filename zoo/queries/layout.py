@@ -1,0 +1,27 @@
+"""Topics as points in a plane."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import rankdata
+
+_STEPS = 200
+
+
+def topic_map(topic_word: ArrayLike) -> np.ndarray:
+    """A (topics, 2) array within the unit circle, in which topics with similar words lie close. The axes mean nothing.
+
+    Only the order of the Hellinger distances is kept: most are close to 1, so their values would give one clump.
+    """
+    roots = np.sqrt(np.asarray(topic_word, float))
+    if (size := len(roots)) < 2:
+        return np.zeros((size, 2))
+    wanted = squareform(np.sqrt(rankdata(-squareform(roots @ roots.T, checks=False))))
+    centring = np.eye(size) - 1 / size
+    values, vectors = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)
+    points = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))
+    points += np.random.default_rng(0).normal(0, 1e-3, points.shape)  # points that coincide would never part
+    for _ in range(_STEPS):  # stress majorisation, from classical scaling
+        pull = wanted / np.maximum(squareform(pdist(points)), 1e-12)
+        points = (pull.sum(1)[:, None] * points - pull @ points) / size
+    return points / np.linalg.norm(points, axis=1).max()

@@ -1,0 +1,47 @@
+"""Documents' topic shares in a form that can be averaged.
+
+A posterior mean is pulled towards the prior, and so is every posterior draw. Averages of either understate how groups
+differ, by a third or more on short texts, and no number of documents cures that. But a document's expected word
+frequencies are `shares @ topic_word`, so regressing its frequencies on the topics estimates its shares without bias,
+whatever the model's prior. That estimate is noisy, and the noise shows in the scatter between documents, from which
+robust standard errors take it up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+_SHRINKAGE_LEFT = 0.01  # what a document may keep, so that long ones stay close to their doc_topic
+_LEAST_DISTINCT = 0.01  # of a contrast between topics: 1 if they share no word, 0 for duplicates
+_TINY = 1e-12
+
+
+class Shares(NamedTuple):
+    unshrunk: np.ndarray  # (doc, topic). Rows sum to 1, and a value may be negative.
+    reliability: np.ndarray  # the part of the variation between documents that one of this length reveals
+
+
+def unshrink(doc_topic: np.ndarray, topic_word: np.ndarray, counts: sp.csr_matrix, lengths: np.ndarray) -> Shares:
+    present = doc_topic[lengths > 0]
+    sizes = np.maximum(lengths @ doc_topic / lengths.sum(), _TINY)
+    weighted = topic_word / np.maximum(sizes @ topic_word, _TINY)  # a count's variance is about its mean
+    information = weighted @ topic_word.T  # in one token
+    scales = np.sqrt(np.outer(sizes, sizes))
+    distinct, contrasts = np.linalg.eigh(information * scales)
+    kept = distinct > _LEAST_DISTINCT  # in the other directions the words say next to nothing, and doc_topic stands
+    inverse = (contrasts[:, kept] / distinct[kept]) @ contrasts[:, kept].T * scales
+    projected = counts.astype(np.float32) @ (inverse @ weighted).T.astype(np.float32, order="C")
+    correction = projected / np.maximum(lengths, 1)[:, None] - doc_topic @ (information @ inverse)
+    shrinkage = _shrinkage(present - present.mean(0), information, lengths)
+    needed = np.maximum(1 - _SHRINKAGE_LEFT / shrinkage, 0) * (lengths > 0)
+    return Shares(doc_topic + needed[:, None] * correction, 1 - shrinkage)
+
+
+def _shrinkage(centred: np.ndarray, information: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Posterior variance over prior variance, as if shares and words were Gaussian."""
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    root = axes * np.sqrt(np.maximum(variances, _TINY))
+    signals, directions = np.linalg.eigh(root.T @ information @ root)
+    importance = ((root @ directions) ** 2).sum(0)
+    return 1 / (1 + np.outer(lengths, np.maximum(signals, 0))) @ (importance / importance.sum())

@@ -1,0 +1,118 @@
+"""What every query stands on: a fit's arrays, and its topics' names and words."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from topiczoo.inference.posterior import Posterior
+from topiczoo.inference.settings import require_whole
+from topiczoo.models.checks import not_found
+from topiczoo.models.corpus import Corpus
+
+from ..evaluation.quality import leading_words
+from ..labels import labelled_input
+from .shares import Shares, unshrink
+from .words import DEFAULT_WEIGHTS, word_scores
+
+Topic = int | str  # a number or a name
+_WORDS_IN_NAME = 3
+
+
+class Topics:
+    corpus: Corpus
+    _posterior: Posterior
+    _given_names: Mapping[int, str] = {}  # replaced, never changed in place
+
+    @cached_property
+    def topic_word(self) -> xr.DataArray:
+        """Posterior means, (topic, word)."""
+        return self._input("topic_word")
+
+    @cached_property
+    def doc_topic(self) -> xr.DataArray:
+        """Posterior means, (doc, topic), rows in corpus order."""
+        return self._input("doc_topic")
+
+    @property
+    def topic_sizes(self) -> pd.Series:
+        """Each topic's share of the tokens."""
+        return pd.Series(self.corpus.weights @ self.doc_topic.to_numpy(), name="size").rename_axis("topic")
+
+    @property
+    def topic_names(self) -> pd.Series:
+        """By topic number: the name that you gave, or else the model's own, or else the three likeliest words."""
+        names = [self._given_names.get(topic, name) for topic, name in enumerate(self._default_names)]
+        return pd.Series(names, name="name").rename_axis("topic")
+
+    def name_topics(self, names: Mapping[Topic, str | None]) -> Self:
+        """Name some topics, as in `{3: "Trade"}`; None takes a name back. The fit changes in place, and is returned."""
+        if not isinstance(names, Mapping | pd.Series):
+            raise TypeError(f"Pass a dict from topics to names, as in {{3: 'Trade'}}, not a {type(names).__name__}.")
+        merged = {**self._given_names, **{self.topic_number(topic): name for topic, name in names.items()}}
+        given = {topic: name for topic, name in merged.items() if name is not None}
+        uses = Counter(str(given.get(topic, name)) for topic, name in enumerate(self._default_names))
+        for topic, name in given.items():
+            if not (isinstance(name, str) and name.strip()):
+                raise ValueError(f"The name of topic {topic} must be a string that is not blank, not {name!r}.")
+            if uses[name] > 1:
+                raise ValueError(f"Two topics would be named {name!r}. Give each a name of its own.")
+        self._given_names = {topic: str(name) for topic, name in given.items()}
+        return self
+
+    def topic_number(self, topic: Topic) -> int:
+        """The number of a topic that is given by number or by name."""
+        if not isinstance(topic, str):
+            require_whole("A topic that is not given by name", topic, 0, len(self.topic_word) - 1)
+            return int(topic)
+        names = self.topic_names
+        if len(found := names.index[names == topic]) > 1:
+            raise ValueError(f"Topics {found.tolist()} are all named {topic!r}. Give the number of one.")
+        if found.empty:
+            raise not_found("topic", topic, names)
+        return int(found[0])
+
+    def top_words(self, number: int = 10, by: str = "probability", weight: float | None = None) -> pd.DataFrame:
+        """Each topic's leading words: a row for each topic, a column for each rank.
+
+        "relevance" and "frex" give `weight` (by default 0.6 and 0.5) to probability, and the rest to exclusivity.
+        """
+        if number < 1:
+            raise ValueError(f"The number of words must be 1 or more, not {number}.")
+        if by not in DEFAULT_WEIGHTS:
+            raise not_found("ranking of words", by, DEFAULT_WEIGHTS)
+        if weight is not None and (by == "probability" or not (isinstance(weight, Real) and 0 <= weight <= 1)):
+            raise ValueError(f"weight is from 0 to 1, and goes with by='relevance' or 'frex'; got {weight!r}, {by!r}.")
+        scores = self.topic_word.to_numpy()
+        if by != "probability":
+            totals = np.asarray(self.corpus.counts.sum(0)).ravel()
+            scores = word_scores(scores, totals, by, DEFAULT_WEIGHTS[by] if weight is None else weight)
+        words = np.array(self.corpus.vocab, object)[leading_words(scores, number)]
+        return pd.DataFrame(words).rename_axis(index="topic", columns="rank")
+
+    @cached_property
+    def _default_names(self) -> list[str]:
+        names = [", ".join(words) for words in self.top_words(_WORDS_IN_NAME).to_numpy()]
+        coords = (site.coords.get("topic", ()) for site in self._posterior.survey.sites.values())
+        own = next((labels for labels in coords if len(labels) == len(names)), range(len(names)))
+        # A topic that the model labels with its own number has no name.
+        unnamed = [label is None or (isinstance(label, Integral) and label == topic) for topic, label in enumerate(own)]
+        return [name if blank else str(label) for name, label, blank in zip(names, own, unnamed, strict=True)]
+
+    @cached_property
+    def _shares(self) -> Shares:
+        return unshrink(*self._arrays, self.corpus.counts, self.corpus.lengths)
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.asarray(self.doc_topic, float), np.asarray(self.topic_word, float)
+
+    def _input(self, side: str) -> xr.DataArray:
+        if (values := getattr(self._posterior, side)) is None:
+            raise ValueError(f"The model neither calls observe_words nor has a site named {side!r}.")
+        return labelled_input(side, values, self.corpus)
