@@ -33,6 +33,7 @@ from .evaluation.checks import Checks, Statistic, check
 from .evaluation.scoring import ESTIMATORS, Score, score_fold
 from .evaluation.splits import Fold
 from .labels import RECORDED_DIMS, Sites, labelled_input, labelled_sites, prediction_table, site_names
+from .plots.methods import Plots
 from .queries import Queries
 from .summaries import summarise
 
@@ -84,6 +85,11 @@ class Fit(Queries):
         """The observed sites that have a value for each document."""
         sites = self._posterior.survey.sites
         return [name for name, site in sites.items() if site.kind == "observed" and site.shape == (len(self.corpus),)]
+
+    @property
+    def plot(self) -> Plots:
+        """The plots, as in `fit.plot.sizes()`."""
+        return Plots(self)
 
     def draws(self, number: int = 100, sites: Sites = None, seed: int = 0) -> xr.Dataset:
         """Draws of these sites (default: all). SVI's are approximate, and too narrow to give intervals.

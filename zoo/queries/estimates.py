@@ -24,7 +24,8 @@ def group_means(shares: np.ndarray, members: sp.csr_matrix, prob: float) -> Colu
     scatter, share = np.maximum(members @ shares**2 - sizes * means**2, 0), np.clip(means, 0, 1)
     dispersion = np.minimum(everyone.var(0) / _binomial(everyone.mean(0)), 1) if len(everyone) > 1 else 1
     freedom = sizes - 1 + _BORROWED
-    variance = np.maximum((scatter + _BORROWED * dispersion * _binomial(share)) / freedom / sizes, _TINY**2)
+    borrowed = dispersion * _binomial(_padded(share, sizes, everyone.mean(0), _BORROWED))
+    variance = np.maximum((scatter + _BORROWED * borrowed) / freedom / sizes, _TINY**2)
     # Within a standard error of 0 or 1, the scatter is noise and no longer shrinks with the share.
     margin = np.minimum(np.sqrt(variance), 0.5)
     trials = _binomial(np.clip(share, margin, 1 - margin)) / variance
@@ -33,8 +34,12 @@ def group_means(shares: np.ndarray, members: sp.csr_matrix, prob: float) -> Colu
 
 
 def evidence(share: np.ndarray, documents: np.ndarray, usual: float) -> np.ndarray:
-    """The binomial log-likelihood ratio of a group's own share against the usual one; negative below it."""
+    """The binomial log-likelihood ratio of a group's own share against the usual one; negative below it.
+
+    The share is taken as if the group had one usual document more, which tells most against the smallest groups.
+    """
     usual = np.clip(usual, _TINY, 1 - _TINY)
+    share = _padded(share, documents, usual, 1)
     return np.sign(share - usual) * documents * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
 
 
@@ -81,6 +86,10 @@ def correlations(shares: np.ndarray, prob: float) -> Columns:
     variance = (even - value * (odd + odd.T) + value**2 / 4 * (fourth + fourth[:, None] + 2 * even)) / size
     half = stats.norm.ppf((1 + prob) / 2) * np.sqrt(np.maximum(variance, 0))
     return {"correlation": value, "lower": np.maximum(value - half, -1), "upper": np.minimum(value + half, 1)}
+
+
+def _padded(share: np.ndarray, documents: np.ndarray, usual: np.ndarray | float, more: int) -> np.ndarray:
+    return (documents * share + more * usual) / (documents + more)
 
 
 def _binomial(share: np.ndarray) -> np.ndarray:

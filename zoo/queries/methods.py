@@ -1,4 +1,4 @@
-"""The queries and plots that `Fit` inherits."""
+"""The queries that `Fit` inherits."""
 
 import numpy as np
 import pandas as pd
