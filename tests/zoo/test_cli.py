@@ -27,6 +27,13 @@ def one_word_each(corpus, prior):
 
 def broken(corpus, num_topics):
     return undefined
+
+def three(corpus, num_topics=3):
+    tz.models.lda(corpus, num_topics, 0.1, 0.05)
+
+def chosen(corpus, num_topics=None):
+    assert num_topics is None
+    three(corpus)
 """
 
 
@@ -72,7 +79,8 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
         ("--text bdy", "Did you mean 'body'"),
         ("--text body --model dmr", "needs --formula"),
         ("--text body --formula party", "takes no --formula"),
-        ("--text body --model nmf", "must be one of"),
+        ("--text body --model nmf", "a name from `topiczoo models`"),
+        ("--text body --model ldaa", "Did you mean 'lda'?"),
         ("--text body --topics 0", "whole number"),
         ("--text body --draws 10", "Add --method mcmc"),
         ("--text body --method mcmc --chains 0", "chains must be"),
@@ -82,7 +90,7 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
         ("--text body --min-df 0", "--min-df is a number"),
         ("--text body --stop-words absent.txt", "absent.txt"),
         ("--text body --option colour=red", "takes no --option colour="),
-        ("--text body --model own.py:one_word_each", "needs --option prior="),
+        ("--text body --model own.py:one_word_each", "needs --option prior=VALUE"),
         ("--text body --model own.py:brokn", "Did you mean 'broken'"),
         ("--text body --model own.py:broken", "own.py, line 15: NameError: name 'undefined'"),
         ("--text body --model typo.py:model", "(typo.py, line 1)"),
@@ -180,6 +188,24 @@ def test_compare_gives_each_option_to_the_models_that_take_it(table, capsys):
     assert main(["compare", table, *flags.split()]) == 0
     printed = capsys.readouterr().out
     assert all(part in printed for part in ["latest documents by 'year'", "rating_r2", "(4 topics) leads"])
+
+
+def test_models_lists_the_catalogue(capsys):
+    assert main(["models"]) == 0
+    rows = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines())
+    assert list(rows) == tz.models.__all__
+    assert rows["lda"].startswith("Latent Dirichlet allocation")
+
+
+def test_a_models_own_number_of_topics_holds_unless_one_is_given(table, capsys):
+    def printed(command):
+        assert main([*command.split(), "--text", "body", "--json", "--", table]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    assert len(printed("fit --model own.py:chosen")["topics"]) == 3
+    assert len(printed("fit --model own.py:three --topics 4")["topics"]) == 4
+    assert len(printed("fit --alpha 0.1 --eta 0.05")["topics"]) == 20
+    assert not printed("compare --models own.py:chosen --repeats 1")["errors"]
 
 
 def test_help_imports_nothing_heavy():

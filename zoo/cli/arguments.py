@@ -14,8 +14,8 @@ MODEL = ("response", "family", "formula", "graph", "distance", "strength", "alph
 SPLITS = ("folds", "by_group", "by_time", "tokens")
 DEFAULT_TOPICS = 20
 
-_MODELS = "lda, plsi, slda, dmr, mrf, or your own as FILE.py:FUNCTION"
-_TOPICS = f"(default: {DEFAULT_TOPICS})"
+_MODELS = "a name from `topiczoo models`, or your own as FILE.py:FUNCTION"
+_TOPICS = f"(default: the model's own, or else {DEFAULT_TOPICS})"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,7 +35,8 @@ def parser() -> argparse.ArgumentParser:
     fit = commands.add_parser("fit", help="fit a model to the documents in a file, and print its topics")
     compare = commands.add_parser("compare", help="compare models and numbers of topics on held-out likelihood")
     infer = commands.add_parser("infer", help="the topics of new documents under a saved fit, as CSV")
-    demo.add_argument("--topics", type=int, default=DEFAULT_TOPICS, metavar="K", help=f"number of topics {_TOPICS}")
+    models = commands.add_parser("models", help="list the built-in models")
+    demo.add_argument("--topics", type=int, default=DEFAULT_TOPICS, metavar="K", help="default: %(default)s")
     _add_fit_options(fit)
     _add_compare_options(compare)
     infer.add_argument("fit", metavar="FIT", help="a file from `topiczoo fit --out`")
@@ -52,7 +53,7 @@ def parser() -> argparse.ArgumentParser:
     for command in (fit, compare):
         _add_text_options(command)
         _add_model_options(command)
-    for command in (demo, fit, compare, infer):
+    for command in (demo, fit, compare, infer, models):
         command.add_argument("--traceback", action="store_true", help="show where an error comes from")
     return root
 
@@ -66,7 +67,7 @@ def _add_fit_options(fit: argparse.ArgumentParser) -> None:
 
 
 def _add_compare_options(compare: argparse.ArgumentParser) -> None:
-    compare.add_argument("--models", "--model", nargs="+", action="extend", metavar="MODEL", help=f"any of {_MODELS}")
+    compare.add_argument("--models", "--model", nargs="+", action="extend", metavar="MODEL", help=f"each {_MODELS}")
     compare.add_argument("--topics", type=int, nargs="+", metavar="K", help=f"one or more {_TOPICS}")
     compare.add_argument("--repeats", type=int, default=3, metavar="N", help="seeds for each model (default: 3)")
     group = compare.add_argument_group("what to hold out (default: a fifth of the documents)")
@@ -113,12 +114,12 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
         add(f"--{name}", type=int, metavar="N", help=f"mcmc and nuts: default {default}")
     add("--start", choices=["fit", "apart"], help="start chains at one SVI fit (default), or apart")
     add = command.add_argument_group("options of the models").add_argument
-    add("--response", metavar="COLUMN", help="slda: the column to predict")
-    add("--family", help="slda: normal, binary, categorical or count (default: from the values)")
-    add("--formula", help="dmr: for example 'party + bs(year, df=5)'")
-    add("--graph", metavar="NAME", action="append", help="mrf: a graph, or a column whose equal values link documents")
-    add("--distance", help="mrf: default squared_hellinger")
-    add("--strength", type=float, help="mrf: default tuned")
+    add("--response", metavar="COLUMN", help="the column that a supervised model predicts")
+    add("--family", help="of the response: normal, binary, categorical or count (default: from the values)")
+    add("--formula", help="the covariates, for example 'party + bs(year, df=5)'")
+    add("--graph", metavar="NAME", action="append", help="a graph, or a column whose equal values link documents")
+    add("--distance", help="between linked documents (default: squared_hellinger)")
+    add("--strength", type=float, help="of the links (default: tuned)")
     for prior, site in [("--alpha", "documents"), ("--eta", "topics")]:
         add(prior, type=concentration, help=f"prior on {site}: a number, symmetric or asymmetric")
     add("--option", type=_option, action="append", default=[], metavar="NAME=VALUE", help="any other; JSON or a string")

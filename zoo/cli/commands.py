@@ -1,5 +1,6 @@
 """What each command does. It returns its standard output, and a message if it failed in part."""
 
+import inspect
 import json
 import sys
 import warnings
@@ -27,6 +28,12 @@ def demo(options: Namespace) -> Outcome:
 
     run_demo(options.topics, options.seed)
     return "", None
+
+
+def models(options: Namespace) -> Outcome:
+    width = max(map(len, tz.models.__all__))
+    about = {name: (inspect.getdoc(model_function(name)) or "").partition("\n")[0] for name in tz.models.__all__}
+    return "".join(f"{name:{width}}  {line}\n" for name, line in about.items()), None
 
 
 def fit(options: Namespace) -> Outcome:

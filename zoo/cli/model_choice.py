@@ -4,6 +4,7 @@ import argparse
 import inspect
 import sys
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -25,7 +26,8 @@ def model_function(name: str) -> Callable[..., Any]:
     if name in tz.models.__all__:
         return getattr(tz.models, name)
     if not model_file(name):
-        raise ValueError(f"--model must be one of {', '.join(tz.models.__all__)}, or FILE.py:FUNCTION, not {name!r}.")
+        close = "".join(f" Did you mean {each!r}?" for each in get_close_matches(name, tz.models.__all__, 1))
+        raise ValueError(f"--model must be a name from `topiczoo models`, or FILE.py:FUNCTION, not {name!r}.{close}")
     path, function = Path(model_file(name)).expanduser(), name.rpartition(":")[2]
     code = compile(path.read_bytes(), path, "exec")
     module = sys.modules[MODEL_MODULE + path.stem] = ModuleType(MODEL_MODULE + path.stem)
@@ -50,8 +52,10 @@ def models_with_options(names: list[str], options: argparse.Namespace) -> dict[s
             if parameter.default is parameter.empty and not variadic and option not in {*values, "num_topics"}:
                 raise ValueError(f"--model {name} needs {_flag(option)}.")
         models[name] = partial(model, **{option: values[option] for option in values if takes(model, option)})
+        if options.topics is None:
+            _keep_own_number_of_topics(models[name])
     for option in [*values, *["num_topics"] * (options.topics is not None)]:
-        if not any(takes(model, option) for model in models.values()):
+        if not any(takes(model.func, option) for model in models.values()):
             raise ValueError(
                 f"--model {' '.join(names)} takes no {_flag(option)}. Choose a model that does, or leave it out."
             )
@@ -63,5 +67,13 @@ def takes(model: Callable[..., Any], option: str) -> bool:
     return option in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
+def _keep_own_number_of_topics(model: Any) -> None:
+    """A `num_topics` that has a default leaves the signature, so that nothing passes another."""
+    signature = inspect.signature(model)
+    if (own := signature.parameters.get("num_topics")) and own.default is not own.empty:
+        others = [each for each in signature.parameters.values() if each is not own and each.kind != each.VAR_KEYWORD]
+        model.__signature__ = signature.replace(parameters=others)
+
+
 def _flag(option: str) -> str:
-    return f"--{option}" if option in MODEL else "--topics" if option == "num_topics" else f"--option {option}=..."
+    return f"--{option}" if option in MODEL else "--topics" if option == "num_topics" else f"--option {option}=VALUE"
