@@ -6,35 +6,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .style import COLOURS, GREY, MOST_ROWS, axes, axes_for_rows, brief, name_rows, plain, side_legend, spaced, styles
+from .style import COLOURS, GREY, MOST_ROWS, axes, axes_for_rows, brief, name_rows, plain, side_legend, styles
 
 _HATCHES = ["", "///", "...", "xxx"]
+_OBJECTIVES = {"log_likelihood": "log-likelihood", "elbo": "ELBO"}
 _MOST_MARKED = 20  # points on a line
+_LEAST_NUMBERED = 0.045  # the share that has room for a topic's number
 
 
-def mixtures(shares: pd.DataFrame, labels: pd.Series, ax: Any) -> Any:
+def mixtures(shares: pd.DataFrame, topics: list[int], labels: pd.Series, ax: Any) -> Any:
     """A row for each document: its shares of these topics, and the rest in grey."""
-    named = len(shares) <= MOST_ROWS
-    ax = axes(ax, max(1.4 + 0.22 * len(shares), 0.8 + 0.22 * shares.shape[1]) if named else 5, 9)
-    parts = [(plain(labels[topic]), shares[topic].to_numpy()) for topic in shares]
+    named, others = len(shares) <= MOST_ROWS, shares.drop(columns=topics)
+    ax = axes_for_rows(ax, max(len(shares), len(topics) - 2) if named else 16, 9)
+    if not named:
+        order = np.lexsort([-shares[topics].max(axis=1), shares[topics].to_numpy().argmax(1)])
+        shares, others = shares.iloc[order], others.iloc[order]
     looks = ({"facecolor": colour, "hatch": hatch} for hatch in cycle(_HATCHES) for colour in COLOURS[:-1])
-    layers = list(zip(parts, looks, strict=False))
-    if shares.shape[1] < len(labels):
-        layers.append((("other topics", 1 - shares.sum(axis=1).to_numpy()), {"facecolor": "#E4E4E4"}))
+    layers = [(plain(labels[topic]), shares[topic], look) for topic, look in zip(topics, looks, strict=False)]
+    layers += [("other topics", others.sum(axis=1), {"facecolor": "#E4E4E4"})] * bool(others.size)
     left, rows = np.zeros(len(shares)), np.arange(len(shares))
-    for (label, values), look in layers:
+    for label, values, look in layers:
         if named:
             ax.barh(rows, values, left=left, label=label, edgecolor="white", linewidth=0.5, **look)
         else:
             bounds = np.repeat([left, left + values], 2, axis=1)
             edges = (rows[:, None] + [-0.5, 0.5]).ravel()
             ax.fill_betweenx(edges, *bounds, label=label, edgecolor="white", linewidth=0, **look)
-        left = left + values
-    ticks = spaced(len(shares), MOST_ROWS if named else 10)
-    ax.set_yticks(ticks, [plain(brief(label)) for label in shares.index[ticks]])
-    ax.set(xlim=(0, 1), ylim=(len(shares) - 0.5, -0.5), xlabel="share of the document", ylabel="document")
+        left = left + values.to_numpy()
+    ax.set(xlim=(0, 1), xlabel="share of the document")
     side_legend(ax)
-    return ax
+    if not named:
+        ax.set(yticks=[], ylim=(len(shares) - 0.5, -0.5), ylabel=f"{len(shares):,} documents, by their leading topic")
+        return ax
+    for row, (_, own) in enumerate(others.iterrows()):
+        large = own[own >= _LEAST_NUMBERED].sort_values(ascending=False)
+        for (topic, share), end in zip(large.items(), 1 - own.sum() + large.cumsum(), strict=True):
+            ax.text(end - share / 2, row, topic, ha="center", va="center", fontsize="x-small")
+            ax.vlines(end, row - 0.4, row + 0.4, color="white", linewidth=1)
+    ax.set_ylabel("document")
+    return name_rows(ax, map(brief, shares.index))
 
 
 def trends(table: pd.DataFrame, topics: list[int], labels: pd.Series, ax: Any) -> Any:
@@ -80,5 +90,5 @@ def convergence(curves: np.ndarray, name: str, warmup: int, ax: Any) -> Any:
     if (late := late[np.isfinite(late)]).size and (span := np.ptp(late)):
         ax.set_ylim(max(late.min() - span, ax.get_ylim()[0]), np.nanmax(curves) + 0.1 * span)
     ax.ticklabel_format(axis="y", useOffset=False)
-    ax.set(xlabel="step", ylabel=name.replace("_", " "))
+    ax.set(xlabel="step", ylabel=f"{_OBJECTIVES.get(name, name)} per token")
     return ax

@@ -45,7 +45,7 @@ class Plots:
             probabilities = fit.topic_word[chosen[0]].to_series()[words.iloc[0].tolist()]
             return of_topics.word_bars(probabilities, self._labels[chosen[0]], ax)
         # A name that is only the first words of its row would say them twice.
-        named = fit.topic_names != fit.top_words(3).agg(", ".join, axis=1)
+        named = fit.topic_names != fit._word_names
         labels = self._labels.where(named, sizes.index.astype(str))[chosen]
         return self._noted(of_topics.word_rows(words, sizes[chosen], labels, ax), topics, chosen, "largest")
 
@@ -65,14 +65,14 @@ class Plots:
         elif not len(rows := np.array([fit._row(doc) for doc in _listed(docs)], int)):
             raise ValueError("There are no documents to show. Give at least one id in `docs`.")
         shares = pd.DataFrame(fit.doc_topic.to_numpy()[rows], fit.corpus.ids[rows])
-        return documents.mixtures(shares[self._chosen(topics, shares.sum(), _MOST_LAYERS)], self._labels, ax)
+        return documents.mixtures(shares, sorted(self._chosen(topics, shares.sum(), _MOST_LAYERS)), self._labels, ax)
 
     def trends(self, by: str, topics: Choice = None, bins: int | None = None, prob: float = 0.9, ax: Any = None) -> Any:
         """Shares over time with their intervals, by default of the six topics that change most."""
         table = self._fit.trends(by, bins, prob)
-        by_topic = table.groupby(level="topic")
-        change = by_topic["share"].var(ddof=0) - ((table["upper"] - table["lower"]) ** 2).groupby("topic").mean() / 10
-        chosen = self._chosen(topics, change, _MOST_LINES)
+        # The change that the intervals leave no doubt of, so that one small period cannot win.
+        change = table["lower"].groupby("topic").max() - table["upper"].groupby("topic").min()
+        chosen = sorted(self._chosen(topics, change, _MOST_LINES))
         return self._noted(documents.trends(table, chosen, self._labels, ax), topics, chosen, "most changing")
 
     def effects(
@@ -130,7 +130,7 @@ class Plots:
 
     @property
     def _labels(self) -> pd.Series:
-        return pd.Series([f"{topic} {brief(name)}" for topic, name in self._fit.topic_names.items()])
+        return pd.Series([f"{topic}: {brief(name)}" for topic, name in self._fit.topic_names.items()])
 
     def _chosen(self, topics: Choice, merit: pd.Series | None = None, most: int = 0) -> list[int]:
         """The topics asked for, or else the `most` with the highest `merit`, or else all."""

@@ -14,6 +14,7 @@ _ROW_CHARACTERS = 80
 def word_bars(probabilities: pd.Series, label: str, ax: Any) -> Any:
     ax = axes_for_rows(ax, len(probabilities), 5)
     ax.barh(range(len(probabilities)), probabilities, color=COLOURS[0])
+    ax.locator_params("x", nbins=4)
     ax.set(xlabel="probability in the topic", title=plain(label))
     return name_rows(ax, map(brief, probabilities.index))
 
@@ -58,7 +59,8 @@ def correlations(matrix: pd.DataFrame, labels: pd.Series, ax: Any) -> Any:
     size, values = len(matrix), matrix.to_numpy()
     order = leaves_list(linkage(1 - values[np.triu_indices(size, 1)], "average")) if size > 2 else np.arange(size)
     shown = np.ma.masked_array(values[np.ix_(order, order)], np.eye(size, dtype=bool))
-    limit = max(np.quantile(np.abs(shown.filled(0)), 1 if size <= MOST_ROWS else 0.995), 0.01)
+    # Among many topics a few are duplicates, whose correlations would make all others pale.
+    limit = max(np.quantile(np.abs(shown.filled(0)).max(1), 1 if size <= MOST_ROWS else 0.5), 0.01)
     side = float(np.clip(2.5 + 0.2 * size, 4, 8))
     ax = axes(ax, side, side + (3.5 if size <= MOST_ROWS else 1))
     colours = colormaps["RdBu_r"].with_extremes(bad=GREY)
@@ -83,7 +85,7 @@ def topic_map(points: np.ndarray, sizes: pd.Series, labels: pd.Series, ax: Any) 
         ax.annotate(topic, point, ha="center", va="center", fontsize=size)
         if few:
             below = (0, -3 - np.sqrt(areas[topic]) / 2)
-            name = plain(labels[topic].partition(" ")[2])
+            name = plain(labels[topic].partition(": ")[2])
             ax.annotate(name, point, below, textcoords="offset points", ha="center", va="top", fontsize="small")
     reach = 1.3 if few else 1.08
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
@@ -97,8 +99,8 @@ def images(tiles: np.ndarray, topics: list[int], columns: int, ax: Any) -> Any:
     from matplotlib import colormaps
 
     count, height, width = tiles.shape
-    rows, step = -(-count // columns), np.array([height * 1.35, width * 1.15])
-    inches = min(1.4, 11 / columns)
+    rows, inches = -(-count // columns), min(1.4, 11 / columns)
+    step = np.array([height + width * (0.1 + 0.17 / inches), width * 1.15])  # with room for the number
     ax = axes(ax, 0.2 + rows * inches * step[0] / step[1], 0.2 + columns * inches)
     for place, (topic, tile) in enumerate(zip(topics, tiles, strict=True)):
         top, left = step * divmod(place, columns)

@@ -6,6 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
 _STEPS = 200
+_ROOM = 1.1  # points packed tightly into the unit circle would be 1.9 / sqrt(their number) apart
 
 
 def topic_map(topic_word: ArrayLike) -> np.ndarray:
@@ -24,4 +25,16 @@ def topic_map(topic_word: ArrayLike) -> np.ndarray:
     for _ in range(_STEPS):  # stress majorisation, from classical scaling
         pull = wanted / np.maximum(squareform(pdist(points)), 1e-12)
         points = (pull.sum(1)[:, None] * points - pull @ points) / size
+    return _spread(points)
+
+
+def _spread(points: np.ndarray) -> np.ndarray:
+    """Pushed apart where they crowd, as unused topics do, so that each has room for its number."""
+    room = min(_ROOM / np.sqrt(len(points)), 0.3)
+    for _ in range(_STEPS):
+        points = points / np.linalg.norm(points, axis=1).max()
+        distances = np.maximum(squareform(pdist(points)), 1e-6)
+        push = np.maximum(room / distances - 1, 0) / 4
+        np.fill_diagonal(push, 0)
+        points = points + push.sum(1)[:, None] * points - push @ points
     return points / np.linalg.norm(points, axis=1).max()

@@ -96,8 +96,12 @@ class Topics:
         return pd.DataFrame(words).rename_axis(index="topic", columns="rank")
 
     @cached_property
+    def _word_names(self) -> list[str]:
+        return [", ".join(words) for words in self.top_words(_WORDS_IN_NAME).to_numpy()]
+
+    @cached_property
     def _default_names(self) -> list[str]:
-        names = [", ".join(words) for words in self.top_words(_WORDS_IN_NAME).to_numpy()]
+        names = self._word_names
         coords = (site.coords.get("topic", ()) for site in self._posterior.survey.sites.values())
         own = next((labels for labels in coords if len(labels) == len(names)), range(len(names)))
         # A topic that the model labels with its own number has no name.
