@@ -5,7 +5,9 @@ import pandas as pd
 
 from .checks import not_found
 
-_NUMBER = r"[-+$€£]?[\d.,]*\d(?:[eE][-+]?\d+)?\s*%?"
+_GAP = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SIGN = "-+$€£\N{MINUS SIGN}"
+_NUMBER = rf"[{_SIGN}]{{0,2}}(?:\d{{1,3}}(?:[{_GAP}']\d{{3}})+(?:[.,]\d+)?|[\d.,]*\d)(?:[eE][-+]?\d+)?[{_GAP}]*[%$€£]?"
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T].*)?"
 _OTHER_DATE = r"\d{1,4}[-/]\w{1,3}[-/]\d{1,4}(?: .*)?"  # day or month first? Only the user knows.
 _YEAR = 31_556_952  # seconds
@@ -47,7 +49,8 @@ def numbers(values: pd.Series) -> np.ndarray:
     if bad.size:
         raise ValueError(
             f"Column {values.name!r} must hold numbers (as 1234.5) or dates (as 2024-12-31), but row {bad[0]} has "
-            f"{values.iloc[bad[0]]!r}. Correct it, or use the column as categories."
+            f"{values.iloc[bad[0]]!r}. Correct it, or use the column as categories, as C({values.name}) in a formula. "
+            'If a file has decimal commas, read it with decimal=",", and if commas mark thousands, with decimal=".".'
         )
     return converted.to_numpy(float)
 
@@ -58,7 +61,7 @@ def is_numeric(values: pd.Series) -> bool:
         return False
     if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_datetime64_any_dtype(values):
         return True
-    if values.nunique() < 3 or not _mostly(values, f"{_NUMBER}|{_ISO_DATE}|{_OTHER_DATE}"):
+    if not _mostly(values, f"{_NUMBER}|{_ISO_DATE}|{_OTHER_DATE}"):
         return False
     numbers(values)
     return True

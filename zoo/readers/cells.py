@@ -1,5 +1,6 @@
 """Columns of strings as numbers, wherever that loses nothing and has one meaning."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ _NUMBER = {
     "|[iI]nf)"
     for mark, other in _THOUSANDS.items()
 }
+_PLAIN_INTEGER = "(0|-?[1-9][0-9]{0,14})"
 _CODE = "(0[0-9]+|[0-9]{16,})"  # as a number it would lose its zeros or its last digits
 _FLAGS = {spelling: flag for flag in (True, False) for spelling in (str(flag), str(flag).lower(), str(flag).upper())}
 
@@ -32,7 +34,12 @@ def typed(path: Path, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         else:
             cells = stripped(values)
             columns[name] = cells = cells[~cells.isin(_MISSING)]
-            readings[name] = "" if folded(name) in categories else _decimal_marks(cells, layout.decimal)
+            if folded(name) in categories:
+                readings[name] = ""
+            elif len(cells) and _all_match(cells, _PLAIN_INTEGER):  # the commonest kind, in one pass
+                columns[name] = _cast(cells, "int64")
+            else:
+                readings[name] = _decimal_marks(cells, layout.decimal)
     evident = {marks for marks in readings.values() if len(marks) == 1}
     for name, marks in readings.items():
         cells = columns[name]
@@ -66,19 +73,24 @@ def _all_match(cells: pd.Series, pattern: str) -> bool:
 def _settled(path: Path, name: str, cells: pd.Series, evident: set[str]) -> str:
     """The mark of a column that reads either way. Only the other columns can tell what 1,234 means."""
     example = next(iter(cells[cells.str.contains("[.,]")]), "")
-    mark = "," if "," in example else "."
-    if example and (evident or {"."}) != {mark}:
-        raise ValueError(
-            f"{path}: in column {name!r}, {example!r} may mean {example.replace(',', '.')} or "
-            f'{example.replace(mark, "")}. Name the decimal mark, with decimal="," or decimal=".".'
+    if "," in example:
+        return "," if evident == {","} else ""  # as text, it is refused only by a model that uses it
+    if example and "," in evident:
+        warnings.warn(
+            f"{path}: in column {name!r}, {example!r} is read as a decimal, but may mean {example.replace('.', '')}, "
+            'as other columns have decimal commas. Name the decimal mark, with decimal="," or decimal=".".',
+            stacklevel=2,
         )
-    return mark
+    return "."
 
 
 def _numbers(cells: pd.Series, mark: str) -> pd.Series:
     plain = cells.str.replace(_THOUSANDS[mark], "").str.replace(mark, ".").str.removeprefix("+")
-    kind = "int64" if len(plain) and _all_match(plain, "-?[0-9]{1,18}") else "float64"
-    return pd.Series(plain.astype(f"{kind}[pyarrow]").to_numpy(np.dtype(kind)), cells.index)
+    return _cast(plain, "int64" if len(plain) and _all_match(plain, "-?[0-9]{1,18}") else "float64")
+
+
+def _cast(cells: pd.Series, kind: str) -> pd.Series:
+    return pd.Series(cells.astype(f"{kind}[pyarrow]").to_numpy(np.dtype(kind)), cells.index)
 
 
 def _flags_or_text(cells: pd.Series) -> pd.Series:

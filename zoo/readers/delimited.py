@@ -4,17 +4,31 @@ import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from .files import line_error, opened
 from .layout import TOP_ROWS, Layout, header_row, is_filled
 
 _SAMPLE_LINES = 100
 _QUOTES = """If texts are in single quotes, pass quote="'"; if quotes have no special meaning, quote="none"."""
+_SHORT_ROW = (
+    "this is the first row with too few fields. Its last cells are read as empty, which is wrong if it belongs to a "
+    "text with a line break: that must be in quotes."
+)
+_EARLY_QUOTE = (
+    "a field goes on after its closing quote, and is read without those two quotes. Double any quote inside a quoted "
+    'text or, if quotes have no special meaning, pass quote="none".'
+)
+_SWALLOWED_ROWS = (
+    "a quoted text runs over several lines that look like rows of their own. If they are, remove the stray quote or "
+    'pass quote="none".'
+)
 
 
 def top_rows(path: Path, layout: Layout, tabs: bool = False) -> tuple[str, list[list[str]]]:
@@ -34,32 +48,46 @@ def top_rows(path: Path, layout: Layout, tabs: bool = False) -> tuple[str, list[
     return (best := max(cuts, key=merit)), cuts[best]
 
 
-def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> list[Sequence[str]]:
-    """Every row but empty lines. From row number `header` on, each must have `width` fields."""
-    rows: list[Sequence[str]] = []
+def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> np.ndarray:
+    """A (rows, `width`) grid from row number `header` on, without the empty lines."""
+    cells: list[str] = []  # flat, because the garbage collector would visit a list for each row again and again
+    doubts: dict[str, int] = {}  # the first line of each
     with opened(path, layout.encoding, "") as file, _long_fields():
-        reader, line, suspects = _reader(file, sep, layout, True), 1, []
+        for line, row in islice(_numbered_rows(path, file, sep, layout, doubts), header, None):
+            if len(row) != width:
+                if any(map(is_filled, row)):
+                    if len(row) > width:
+                        raise line_error(path, line, _too_wide(len(row), width, sep, layout))
+                    doubts.setdefault(_SHORT_ROW, line)
+                row = (row + [""] * width)[:width]
+            cells += row
+    for doubt, line in doubts.items():
+        warnings.warn(f"{path}, line {line}: {doubt}", stacklevel=2)
+    return np.fromiter(cells, object, len(cells)).reshape(-1, width)
+
+
+def _numbered_rows(
+    path: Path, lines: Iterable[str], sep: str, layout: Layout, doubts: dict[str, int]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line on which it starts. A misplaced quote passes only where it cannot swallow another row."""
+    latest = ""
+    reader, line = _reader(((latest := each) for each in lines), sep, layout, True), 1
+    while True:
         try:
-            for row in reader:
-                if len(row) != width and len(rows) >= header and row:
-                    if any(map(is_filled, row)):
-                        raise line_error(path, line, _width_fault(len(row), width, sep, layout))
-                    row = [""] * width
-                if reader.line_num > line and _could_be_rows(row, sep):
-                    suspects.append(line)
-                if row:
-                    rows.append(tuple(row))  # which, unlike lists, the garbage collector soon stops visiting
-                line = reader.line_num + 1
+            row = next(reader)
+        except StopIteration:
+            return
         except csv.Error as error:
-            fault = f"a quote opens in this row and is not closed at the end of its field ({error})."
-            raise line_error(path, line, f"{fault} Close it, and double any quote inside. {_QUOTES}") from error
-    if suspects:
-        warnings.warn(
-            f"{path}, line {suspects[0]}: a quoted text runs over several lines that look like rows of their own. If "
-            'they are, remove the stray quote or pass quote="none".',
-            stacklevel=2,
-        )
-    return rows
+            row, *following = _reader([latest, "\n"], sep, layout, False)
+            if reader.line_num > line or not following:
+                fault = f"a quote opens in this row and is not closed at the end of its field ({error})."
+                raise line_error(path, line, f"{fault} Close it, and double any quote inside. {_QUOTES}") from error
+            doubts.setdefault(_EARLY_QUOTE, line)
+        if (end := reader.line_num) > line and _could_be_rows(row, sep):
+            doubts.setdefault(_SWALLOWED_ROWS, line)
+        if row:
+            yield line, row
+        line = end + 1
 
 
 def _reader(lines: Iterable[str], sep: str, layout: Layout, strict: bool) -> Any:
@@ -88,9 +116,8 @@ def _could_be_rows(row: list[str], sep: str) -> bool:
     return len(row) > 1 and all(len(bare.findall(line)) == len(row) - 1 for line in lines)
 
 
-def _width_fault(found: int, width: int, sep: str, layout: Layout) -> str:
+def _too_wide(found: int, width: int, sep: str, layout: Layout) -> str:
     return (
-        f"this row has {'more' if found > width else 'fewer'} fields than {'named' if layout.columns else 'its header'}"
-        f" ({found}, not {width}). A text that holds {sep!r} or a line break must be in quotes. {_QUOTES} "
-        "For another separator, pass sep=."
+        f"this row has more fields than {'named' if layout.columns else 'its header'} ({found}, not {width}). A text "
+        f"that holds {sep!r} must be in quotes. {_QUOTES} For another separator, pass sep=."
     )

@@ -13,9 +13,9 @@ from topiczoo.models.checks import brief_list, not_found
 from . import cells
 from .documents import Documents
 from .files import format_of
-from .layout import Layout, as_text, find_column, folded, is_filled, stripped
+from .layout import Layout, as_text, find_column, folded, stripped
 from .spreadsheets import unguarded
-from .tables import read_grid, read_table
+from .tables import read_grid, read_table, without_blank_rows
 
 ID_NAMES = ("doc_id", "id")
 
@@ -114,8 +114,8 @@ def read_edges(path: Path, layout: Layout, known: pd.Index, own: bool) -> pd.Dat
 def _edge_table(path: Path, layout: Layout, ids: pd.Index) -> pd.DataFrame:
     if (format := format_of(path)) in ("parquet", "jsonl"):
         return read_table(path, format, layout)
-    rows, header = read_grid(path, format, layout)
-    rows = [row if len(row) > 1 else str(row[0]).split() for row in rows[header:] if any(map(is_filled, row))]
+    grid = without_blank_rows(read_grid(path, format, layout))
+    rows = grid if grid.shape[1] > 1 else [str(cell).split() for cell in grid[:, 0]]
     table = pd.DataFrame(rows, dtype=object)
     if "source" not in map(folded, rows[0]) and any(str(cell).strip() in ids for cell in rows[0][:2]):
         return table

@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -22,38 +23,50 @@ def read_table(path: Path, format: str | None, layout: Layout, expected_rows: in
     """Blank rows are left out, unless they make up `expected_rows`: then they are documents without metadata."""
     if format in _SELF_DESCRIBING:
         return _SELF_DESCRIBING[format](path, layout)
-    rows, header = read_grid(path, format, layout)
-    names = list(layout.columns or rows[header])
-    if header:
-        warnings.warn(f"{path}: {header} row(s) above the header are taken for a title, and left out.", stacklevel=2)
-    has_header = list(map(folded, names)) == list(map(folded, rows[header]))
-    body = rows[header + has_header :]
+    grid = read_grid(path, format, layout)
+    names = list(layout.columns or grid[0])
+    body = grid[1:] if list(map(folded, names)) == list(map(folded, grid[0])) else grid
     if len(body) != expected_rows:
-        body = [row for row in body if any(map(is_filled, row))]
-    if len(names) != len(rows[header]):
-        raise ValueError(f"{path} has {len(rows[header])} columns, but columns= names {len(names)}. Name each one.")
-    table = pd.DataFrame(body, columns=range(len(names)), dtype=object)
-    used = [at for at, name in enumerate(names) if is_filled(name) or any(map(is_filled, table[at]))]
-    table = table[used].set_axis([str(names[at]).strip() or f"Unnamed: {at}" for at in used], axis=1)
-    if table.columns.has_duplicates:
-        raise ValueError(f"{path} has two columns named {table.columns[table.columns.duplicated()][0]!r}. Rename one.")
-    return cells.typed(path, table, layout)
+        body = without_blank_rows(body)
+    used = [at for at, name in enumerate(names) if is_filled(name) or any(map(is_filled, body[:, at]))]
+    names = _distinct([str(names[at]).strip() or f"Unnamed: {at}" for at in used])
+    return cells.typed(path, pd.DataFrame(body[:, used], columns=names, dtype=object, copy=False), layout)
 
 
-def read_grid(path: Path, format: str | None, layout: Layout) -> tuple[Sequence[Sequence[Any]], int]:
-    """The cells of a sheet or a delimited file, and the number of the row that would be its header."""
-    rows: Sequence[Sequence[Any]]
+def read_grid(path: Path, format: str | None, layout: Layout) -> np.ndarray:
+    """The cells of a sheet or a delimited file, from the row that would be its header."""
     if format == "excel":
-        rows = top = _sheet(path, layout.sheet)
+        sheet = _sheet(path, layout.sheet)
+        top = sheet.tolist()
     else:
         sep, top = delimited.top_rows(path, layout, format == "tsv")
     first = next((number for number, row in enumerate(top) if any(map(is_filled, row))), None)
     if first is None:
         raise ValueError(f"{path} is not a table: it is empty.")
     header = first if layout.columns else header_row(top, layout.key) or first
-    if format != "excel":
-        rows = delimited.all_rows(path, layout, sep, header, len(layout.columns or top[header]))
-    return rows[first:], header - first
+    width = len(layout.columns or top[header])
+    grid = sheet[header:] if format == "excel" else delimited.all_rows(path, layout, sep, header, width)
+    if width != len(top[header]):
+        raise ValueError(f"{path} has {len(top[header])} columns, but columns= names {width}. Name each one.")
+    if title := header - first:
+        warnings.warn(f"{path}: {title} row(s) above the header are taken for a title, and left out.", stacklevel=2)
+    return grid
+
+
+def without_blank_rows(grid: np.ndarray) -> np.ndarray:
+    blank = np.arange(len(grid))
+    for column in grid.T:  # the first one clears nearly all
+        blank = blank[~np.fromiter(map(is_filled, column[blank]), bool)]
+    return np.delete(grid, blank, 0)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A repeated name becomes `name.1`, then `name.2`, as in pandas."""
+    given, chosen = set(names), dict[str, None]()
+    for name in names:
+        spares = (spare for number in count(1) if (spare := f"{name}.{number}") not in given and spare not in chosen)
+        chosen[next(spares) if name in chosen else name] = None
+    return list(chosen)
 
 
 def text_column(path: Path, header: Sequence[Any], text: str | None) -> Any:
@@ -78,7 +91,7 @@ def require_text_header(path: Path, format: str | None, layout: Layout, text: st
         raise ValueError(f"{error}{headless * (not layout.columns)}{single * quoted}") from None
 
 
-def _sheet(path: Path, sheet: str | int | None) -> list[list[Any]]:
+def _sheet(path: Path, sheet: str | int | None) -> np.ndarray:
     with library_errors(path, "a spreadsheet"), pd.ExcelFile(path, engine="calamine") as book:
         names = book.sheet_names
         if sheet is None and len(names) > 1:
@@ -87,7 +100,7 @@ def _sheet(path: Path, sheet: str | int | None) -> list[list[Any]]:
         if chosen is None:
             raise not_found("sheet", sheet, names)
         grid = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
-    return grid.where(grid.notna(), "").to_numpy().tolist()
+    return grid.where(grid.notna(), "").to_numpy(object)
 
 
 def _parquet(path: Path, _: Layout) -> pd.DataFrame:

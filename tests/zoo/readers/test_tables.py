@@ -61,15 +61,14 @@ def test_a_table_reads_alike_however_it_was_saved(name, tmp_path, recwarn):
         ("t.csv", "", "not a table"),
         ("t.csv", "text\n", "No words"),
         ("t.csv", "text,n\napple, pear,1\nplum, fig,2\n", "line 2: this row has more fields than its header"),
-        ("t.csv", 'text,n\n"apple\npear",1\n\nplum\n', "line 5: this row has fewer"),
         ("t.csv", 'n,text\n1,apple\n2,"pear\n3,plum\n', "line 3: a quote opens"),
         ("t.csv", 'n,text\n1,"apple\n2,pear\n3,"plum, fig"\n', "line 2: a quote opens"),
-        ("t.tsv", 'n\ttext\n1\t"Apple" she said\n', 'quote="none"'),
+        ("t.csv", 'n,text\n1,apple\n2,"pear', "line 3: a quote opens"),
+        ("t.csv", 'n,text\n"1" a,"apple\n2,pear\n', "line 2: a quote opens"),
+        ("t.tsv", 'n\ttext\n1\t"Apple\n2\t"Pear" she said\n', 'line 2: .*quote="none"'),
+        ("t.csv", 'text,n\n"Apple" pie,1\n"a\nb",2\n\nplum,fig,3\n', "line 6: this row has more"),
         ("t.csv", "sport,a fine match\nweb,a new site\n", "columns="),
-        ("t.csv", "text,n,n\napple,1,2\n", "two columns named 'n'"),
         ("t.csv", "text\ncafé\n".encode("cp1252"), "encoding="),
-        ("t.csv", "text;n\napple;1,234\npear;5\n", "column 'n', '1,234' may mean 1.234 or 1234.*decimal="),
-        ("t.csv", "text;n;m\napple;1.234;0,5\n", "'1.234' may mean"),
         ("t.jsonl", '{"text": "apple"}\n\n{"text": "pear"\n', "line 3: this is not a JSON object"),
         ("t.json", '[{"text": "apple"}]', "line 1: .*it is a list"),
         ("t.xlsx", "text\napple\n", "cannot be read as a spreadsheet"),
@@ -82,6 +81,43 @@ def test_a_broken_table_names_its_cause(name, content, message, tmp_path):
     with pytest.raises(ValueError, match=message) as caught:
         tz.read(saved(tmp_path, name, content))
     assert name in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "texts", "numbers"),
+    [
+        ('text,n\n"apple\npear",1\n\nplum\nfig\n', "line 5: .* too few", ["apple\npear", "plum", "fig"], [1, -1, -1]),
+        ('n,text\n1,"Apple" pie\n2,"pear, fig"\n', 'line 2: .*quote="none"', ["Apple pie", "pear, fig"], [1, 2]),
+        ("text;n;m\napple;1.234;0,5\n", "'1.234' .* may mean 1234.*decimal=", ["apple"], [1.234]),
+    ],
+)
+def test_a_doubtful_table_is_read_with_a_warning(content, message, texts, numbers, tmp_path):
+    with pytest.warns(UserWarning, match=message):
+        corpus = tz.read(saved(tmp_path, "t.csv", content))
+    assert (list(corpus.texts), corpus.meta["n"].fillna(-1).tolist()) == (texts, numbers)
+
+
+def test_a_quote_inside_a_text_is_part_of_it(tmp_path, recwarn):
+    assert list(tz.read(saved(tmp_path, "t.csv", 'text\n5" disk\n3" nail\n')).texts) == ['5" disk', '3" nail']
+    assert not recwarn
+
+
+def test_repeated_and_empty_names_are_numbered(tmp_path):
+    corpus = tz.read(saved(tmp_path, "t.csv", ",text,n,n,n.1,text\n0,apple,1,2,3,pear\n"))
+    assert corpus.meta.to_dict("records") == [{"Unnamed: 0": 0, "n": 1, "n.2": 2, "n.1": 3, "text.1": "pear"}]
+
+
+@pytest.mark.parametrize("cells", [("1,500", "2,500"), ("1 500", "2 500"), ("1,5 €", "2,5 €")])
+def test_unclear_numbers_are_refused_only_when_used(cells, tmp_path):
+    corpus = tz.read(saved(tmp_path, "t.csv", "text;x\napple;{}\npear;{}\n".format(*cells)))
+    with pytest.raises(ValueError, match=r"'x' must hold numbers.*decimal="):
+        corpus.design("x")
+
+
+def test_padded_codes_are_numbers_unless_named_as_categories(tmp_path):
+    corpus = tz.read(saved(tmp_path, "t.csv", "text,code\napple,01\npear,02\n"))
+    assert corpus.design_info("code").names == ["Intercept", "code"]
+    assert corpus.design_info("C(code)").names == ["Intercept", "C(code)[T.02]"]
 
 
 def test_two_stray_quotes_that_make_a_valid_file_are_reported(tmp_path, recwarn):
@@ -118,6 +154,8 @@ def test_other_columns_settle_an_ambiguous_one(tmp_path):
 
 def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     path = saved(tmp_path, "t.csv", "sport;'goal; it''s won, at last'\nweb;site, new\n")
+    with pytest.raises(ValueError, match="2 columns, but columns= names 3"):
+        tz.read(path, columns="label,text,year", quote="'")
     corpus = tz.read(path, columns=["label", "text"], quote="'")
     assert (corpus.meta["label"].tolist(), corpus.texts[0]) == (["sport", "web"], "goal; it's won, at last")
 
