@@ -55,8 +55,8 @@ class Preprocessing:
         if stem:
             stemmer(name)  # refused before the long work
         stops = _stop_words(stop_words, name)
-        made = cls(name, frozenset(stops if tokenizer else (folded(word, name) for word in stops)), bool(stem))
-        made = replace(made, tokenizer=tokenizer)
+        stops = frozenset(stops if tokenizer else (folded(word, name) for word in stops))
+        made = cls(name, stops, bool(stem), tokenizer=tokenizer)
         if phrases is not None and not isinstance(phrases, bool):
             made = replace(made, phrases=made._parsed(phrases))
         tokens = made._split(texts)
@@ -143,6 +143,8 @@ def checked_texts(texts: Iterable[str | None]) -> np.ndarray:
         hint = " Pass its column of texts, or use Corpus.from_frame." * isinstance(texts, pd.DataFrame)
         raise TypeError(f"Expected a list of strings, one for each document, not one {type(texts).__name__}.{hint}")
     strings = np.fromiter(texts.tolist() if isinstance(texts, pd.Series | np.ndarray) else texts, object)
+    if pd.api.types.infer_dtype(strings, skipna=False) == "string":
+        return strings
     strings[pd.isna(strings)] = ""
     for row, text in enumerate(strings):
         if not isinstance(text, str):

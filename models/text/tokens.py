@@ -8,11 +8,13 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from .words import words_and_line_breaks
 
-_BATCH_CHARACTERS = 4_000_000
+_BATCH_CHARACTERS = 2_000_000
 _BATCH_CHUNKS = 20_000
 _THREADS = 4  # each holds a batch, and more would wait for Python
 
@@ -48,8 +50,9 @@ class Tokens(NamedTuple):
         parts = []
         for start in range(0, len(chunks), _BATCH_CHUNKS):
             lines = "\n".join(chunks[start : start + _BATCH_CHUNKS].to_pylist())
-            parts.append(_arrow(words_and_line_breaks(lines + "\n", language)))
+            parts.append(_arrow(words_and_line_breaks(lines + "\n", language)).dictionary_encode())
         words, found = _numbered(parts)
+        pa.default_memory_pool().release_unused()  # NumPy cannot reuse what Arrow keeps
         is_break = found == words.index("\n").as_py()
         breaks = np.flatnonzero(is_break)
         starts = np.r_[0, breaks - np.arange(len(breaks))]
@@ -60,7 +63,7 @@ class Tokens(NamedTuple):
 
     @property
     def frequencies(self) -> np.ndarray:
-        return np.asarray(self._matrix().sum(0)).ravel()
+        return np.ones(len(self.bounds) - 1, np.int32) @ self._matrix()  # a sum would copy all tokens as int64
 
     def totals(self, of_word: np.ndarray) -> np.ndarray:
         """For each document, the sum of a value over its tokens."""
@@ -97,29 +100,21 @@ def _chunks(texts: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
     batch_of = np.cumsum(np.fromiter(map(len, texts), int, len(texts))) // _BATCH_CHARACTERS
     with ThreadPoolExecutor(_THREADS) as pool:
         batches = pool.map(_chunks_of_batch, np.split(texts, np.flatnonzero(np.diff(batch_of)) + 1))
-        distinct, numbers, lengths = zip(*batches, strict=True)
-    chunks, merged = _numbered(distinct)
-    renumbering = np.split(merged, np.cumsum(list(map(len, distinct)))[:-1])
-    return chunks, np.concatenate(list(map(np.take, renumbering, numbers))), np.concatenate([[0], *lengths]).cumsum()
+        parts, lengths = zip(*batches, strict=True)
+    return *_numbered(parts), np.concatenate([[0], *lengths]).cumsum()
 
 
-def _chunks_of_batch(texts: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-    import pyarrow.compute as pc
-
+def _chunks_of_batch(texts: np.ndarray) -> tuple[Any, np.ndarray]:
     # Half of a surrogate pair, as in a tweet cut short, has no UTF-8.
     lists = pc.ascii_split_whitespace(_arrow([text.encode("utf-8", "replace") for text in texts]))
-    return *_numbered([lists.flatten()]), np.diff(lists.offsets)
+    return lists.flatten().dictionary_encode(), np.diff(lists.offsets)
 
 
 def _arrow(strings: Sequence[str | bytes]) -> Any:
-    import pyarrow as pa
-
     return pa.array(strings, pa.large_string())
 
 
 def _numbered(parts: Iterable[Any]) -> tuple[Any, np.ndarray]:
-    """The distinct strings of some Arrow arrays, and the place of each string among them."""
-    import pyarrow as pa
-
-    encoded = pa.concat_arrays([_arrow([]), *parts]).dictionary_encode()
-    return encoded.dictionary, encoded.indices.to_numpy()
+    """The distinct strings of some dictionary-encoded Arrow arrays, and the place of each string among them."""
+    merged = pa.concat_arrays([_arrow([]).dictionary_encode(), *parts])
+    return merged.dictionary, merged.indices.to_numpy()
