@@ -1,4 +1,4 @@
-"""From a CSV file to counts, beside scikit-learn: `reading.py [KIND ...] [--megabytes N]`. Run it on an idle machine.
+"""From a CSV file to counts, beside scikit-learn: `reading.py [KIND ...]`. Run it on an idle machine.
 
 Each measurement is a fresh process. "seconds" leaves out the imports made before the call, and "with imports" does not.
 """
@@ -7,6 +7,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,6 @@ imported = time.perf_counter()
 ended, status = time.perf_counter(), pathlib.Path("/proc/self/status").read_text()
 print(ended - imported, ended - started, int(status.split("VmHWM:")[1].split()[0]) / 1024)
 """
-ROUNDS = 3
 
 
 def documents(megabytes: float, language: str, length: int) -> list[str]:
@@ -49,9 +49,10 @@ def documents(megabytes: float, language: str, length: int) -> list[str]:
     words = np.resize(source, int(megabytes * 1e6 * len(source) / len(text.encode())))
     rare, letters = np.flatnonzero(rng.random(len(words)) < 0.05), str.maketrans("0123456789", "aeinorstlm")
     ranks = np.exp(rng.uniform(np.log(1e4), np.log(1e7), len(rare))).astype(int)
-    words[rare] = [str(rank).translate(letters) + rng.choice(["", "", "", ",", "."]) for rank in ranks]
-    ends = np.cumsum(1 + rng.poisson(length - 1, len(words) // length))
-    return [" ".join(part) for part in np.split(words, ends[ends < len(words)])]
+    marks = rng.choice(["", "", "", ",", "."], len(rare)).tolist()
+    words[rare] = [str(rank).translate(letters) + mark for rank, mark in zip(ranks.tolist(), marks, strict=True)]
+    ends, listed = np.cumsum(1 + rng.poisson(length - 1, len(words) // length)), words.tolist()
+    return [" ".join(listed[start:end]) for start, end in pairwise([0, *ends[ends < len(words)], len(words)])]
 
 
 def measure(reader: str, path: Path, language: str) -> dict[str, object]:
@@ -60,12 +61,12 @@ def measure(reader: str, path: Path, language: str) -> dict[str, object]:
     return {"library": reader, **dict(zip(["seconds", "with imports", "peak MB"], figures, strict=True))}
 
 
-def compare(kind: str, megabytes: float) -> None:
+def compare(kind: str, megabytes: float, rounds: int) -> None:
     language, length = KINDS[kind]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "texts.csv")
         pd.DataFrame({"text": documents(megabytes, language, length)}).to_csv(path, index_label="number")
-        rows = [measure(reader, path, language) for _ in range(ROUNDS) for reader in READERS]
+        rows = [measure(reader, path, language) for _ in range(rounds) for reader in READERS]
         title = f"{path.stat().st_size / 1e6:.0f} MB of {kind} documents"
     table = pd.DataFrame(rows).groupby("library", sort=False).median()
     for column, name in [("seconds", "speed-up"), ("with imports", "speed-up with imports")]:
@@ -75,9 +76,10 @@ def compare(kind: str, megabytes: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=list(KINDS), metavar="KIND", help=", ".join(KINDS))
+    parser.add_argument("kinds", nargs="*", default=["long", "short"], metavar="KIND", help=", ".join(KINDS))
     parser.add_argument("--megabytes", type=float, default=100)
+    parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
     arguments = parser.parse_args()
     for kind in arguments.kinds:
         for megabytes in (arguments.megabytes / 10, arguments.megabytes):
-            compare(kind, megabytes)
+            compare(kind, megabytes, arguments.rounds)
