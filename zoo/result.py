@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,7 @@ from .evaluation.splits import Fold
 from .labels import RECORDED_DIMS, Sites, labelled_input, labelled_sites, prediction_table, site_names
 from .plots.methods import Plots
 from .queries import Queries
+from .report import columns, contents, page
 from .summaries import summarise
 
 NewDocuments = Corpus | Iterable[str]
@@ -189,6 +190,28 @@ class Fit(Queries):
 
         with atomic(require_writable(path, overwrite)) as temporary:
             fits.write(self, temporary, texts)
+
+    def report(
+        self,
+        path: PathLike,
+        overwrite: bool = False,
+        texts: bool = True,
+        *,
+        title: str | None = None,
+        time: str | Literal[False] | None = None,
+        groups: str | Iterable[str] | None = None,
+        sep: str | None = None,
+        label: str | None = None,
+        checks: Checks | bool | None = None,
+    ) -> None:
+        """Write one HTML file for browsing the fit offline. It holds the documents' text, unless `texts` is false.
+
+        `time`, `groups` (whose cells `sep` splits) and the documents' `label` are columns, by default chosen from
+        their values. The predictive `checks` are run by default only if the fit is small.
+        """
+        with atomic(require_writable(path, overwrite)) as temporary:
+            chosen = columns.choose(self.corpus, time, groups, sep, label, texts)
+            temporary.write_bytes(page.page(contents.contents(self, title, texts, chosen, checks)))
 
     def transform(self, new: NewDocuments) -> xr.DataArray:
         """Topic proportions of new documents, (doc, topic). Words are matched by spelling."""
