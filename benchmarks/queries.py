@@ -16,6 +16,7 @@ from sampling import CORES
 from scipy.optimize import linear_sum_assignment
 
 import topiczoo as tz
+from topiczoo.queries.shares import unshrink
 
 Options = argparse.Namespace
 
@@ -110,6 +111,22 @@ def coverage(options: Options) -> None:
     show("Planted effects, and 90% intervals", pd.DataFrame(rows).groupby("tokens").mean().reset_index())
 
 
+def thinned(options: Options) -> None:
+    """How much of whole speeches' slopes is left when most tokens are dropped, with the topics held fixed."""
+    fit, rows = fitted("ungdc", options), []
+    year = fit.corpus.column("year")
+    whole = np.polyfit(year, fit.doc_topic, 1)[0]
+    for kept in (0.01, 0.05):
+        counts = fit.corpus.counts.copy()
+        counts.data = np.random.default_rng(0).binomial(counts.data, kept)
+        short = tz.Corpus.from_counts(counts, fit.corpus.vocab)
+        doc_topic = fit.transform(short).to_numpy()
+        unshrunk = unshrink(doc_topic, fit.topic_word.to_numpy(), short.counts, short.lengths).unshrunk
+        left = [np.polyfit(year, each, 1)[0] @ whole / (whole @ whole) for each in (doc_topic, unshrunk)]
+        rows.append([short.lengths.mean(), *left])
+    show("Slopes on thinned ungdc", pd.DataFrame(rows, columns=["tokens", "recovered by doc_topic", "by effects"]))
+
+
 def classify(options: Options) -> None:
     """20ng's own split. Topics are learned from the training documents, and every setting is tuned within those."""
     from sklearn.feature_extraction.text import TfidfTransformer
@@ -123,12 +140,12 @@ def classify(options: Options) -> None:
     words, labels = [counts[each] for each in rows], [meta["group"].to_numpy(str)[each] for each in rows]
     weighted = list(map(TfidfTransformer(sublinear_tf=True).fit(words[0]).transform, words))
     svm = LinearSVC(), {"C": [0.1, 1, 10]}
-    trials = {
+    trials: dict[str, Any] = {
         "naive Bayes on counts": ((MultinomialNB(), {"alpha": [0.01, 0.1, 1]}), lambda: words),
         "kNN on tf-idf": ((KNeighborsClassifier(weights="distance"), {"n_neighbors": [1, 10, 30]}), lambda: weighted),
         "SVM on tf-idf": (svm, lambda: weighted),
-        "SVM on topiczoo's shares": (svm, partial(own_shares, *words, options.topics)),
-        "SVM on tomotopy's shares": (svm, partial(peer_shares, *words, options.topics, options.sweeps)),
+        "SVM on topiczoo's shares": (svm, partial(own_shares, words, options.topics)),
+        "SVM on tomotopy's shares": (svm, partial(peer_shares, words, options.topics, options.sweeps)),
     }
     results = []
     for name, (classifier, features) in trials.items():
@@ -139,21 +156,21 @@ def classify(options: Options) -> None:
     show(f"20ng, {options.topics} topics, square roots of the shares", pd.DataFrame(results))
 
 
-def own_shares(train: Any, test: Any, topics: int) -> list[np.ndarray]:
+def own_shares(parts: list[Any], topics: int) -> list[np.ndarray]:
     """Training documents are inferred as the test documents are, so that the classifier sees both alike."""
-    fit = tz.fit(tz.models.lda, tz.Corpus.from_counts(train), num_topics=topics)
-    return [np.sqrt(fit.transform(tz.Corpus.from_counts(each)).to_numpy()) for each in (train, test)]
+    fit = tz.fit(tz.models.lda, tz.Corpus.from_counts(parts[0]), num_topics=topics)
+    return [np.sqrt(fit.transform(tz.Corpus.from_counts(each)).to_numpy()) for each in parts]
 
 
-def peer_shares(train: Any, test: Any, topics: int, sweeps: int) -> list[np.ndarray]:
+def peer_shares(parts: list[Any], topics: int, sweeps: int) -> list[np.ndarray]:
     import tomotopy
 
     peer = tomotopy.LDAModel(k=topics, alpha=0.1, eta=0.05, seed=0)
-    for document in filter(None, yardstick.token_lists(train)):
+    for document in filter(None, yardstick.token_lists(parts[0])):
         peer.add_doc(document)
     peer.train(sweeps, workers=CORES)
     known, features = set(peer.used_vocabs), []
-    for counts in (train, test):
+    for counts in parts:
         documents = [[word for word in each if word in known] for each in yardstick.token_lists(counts)]
         shares = np.tile(peer.alpha / peer.alpha.sum(), (len(documents), 1))
         inferred = peer.infer([peer.make_doc(each) for each in documents if each], iterations=100, workers=CORES)[0]
@@ -165,7 +182,7 @@ def peer_shares(train: Any, test: Any, topics: int, sweeps: int) -> list[np.ndar
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="tomotopy")
     warnings.filterwarnings("ignore", ".*have no word in the vocabulary")
-    parts = {part.__name__: part for part in (ungdc, nips, coverage, classify)}
+    parts = {part.__name__: part for part in (ungdc, nips, coverage, thinned, classify)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART", help=", ".join(parts))
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the fits of ungdc and nips")

@@ -34,8 +34,9 @@ def located_words(text: str, preprocessing: Preprocessing | None, known: Contain
         while len(JOINT.join(words[first:end])) < len(word):
             end += 1
         start, stop = spans[first][0], spans[end - 1][1]
-        span = (None, None) if start is None or stop is None else (start, stop)
-        found.append((None if word in preprocessing.stop_words else stems[number], *span))
+        if start is None or stop is None:
+            start = stop = None
+        found.append((None if word in preprocessing.stop_words else stems[number], start, stop))
         first = end
     return found
 

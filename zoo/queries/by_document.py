@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from topiczoo.inference.likelihoods import log_likelihoods
+from topiczoo.inference.kernels import KERNELS, Side
 from topiczoo.inference.settings import require_whole
 from topiczoo.models.new_documents import in_vocabulary
-from topiczoo.models.text.spans import located_words
+from topiczoo.models.text.spans import Located, located_words
 
 from . import documents, metadata, words
 from .estimates import wilson
@@ -88,12 +88,12 @@ class DocumentQueries(Topics):
             text = corpus.texts[row]
         if text is None:
             cells = corpus.counts[row]
-            found = [(corpus.vocab[word], None, None) for word in np.repeat(cells.indices, cells.data)]
+            found: list[Located] = [(corpus.vocab[word], None, None) for word in np.repeat(cells.indices, cells.data)]
         else:
             found = located_words(text, corpus.preprocessing, self._word_numbers)
         spelled = [word if text is None or start is None else text[start:end] for word, start, end in found]
         table = pd.DataFrame(found, columns=["word", "start", "end"]).astype({"start": "Int64", "end": "Int64"})
-        numbers = np.array([self._word_numbers.get(word, -1) for word, _, _ in found], int)
+        numbers = np.array([-1 if word is None else self._word_numbers.get(word, -1) for word, _, _ in found], int)
         chances = self._token_topics(numbers[known := np.flatnonzero(numbers >= 0)], row)
         table.insert(0, "text", spelled)
         table["topic"] = pd.Series(chances.argmax(1), known, "Int64").reindex(table.index)
@@ -127,10 +127,13 @@ class DocumentQueries(Topics):
     @cached_property
     def _surprise(self) -> np.ndarray:
         """Each document's negative log-likelihood per token."""
-        return -log_likelihoods(*self._arrays, self.corpus.counts) / np.maximum(self.corpus.lengths, 1)
+        doc_topic, topic_word = self._arrays
+        kernel = KERNELS["numba"](self.corpus.counts, len(topic_word))
+        sweep = kernel.sweep(Side.fixed(doc_topic), Side.fixed(topic_word.T), by_word=False)
+        return -sweep.log_likelihood / np.maximum(self.corpus.lengths, 1)
 
     @cached_property
-    def _word_numbers(self) -> dict[str | None, int]:
+    def _word_numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.corpus.vocab)}
 
     def _row(self, doc_id: Hashable) -> int:
@@ -153,4 +156,5 @@ class DocumentQueries(Topics):
         table = pd.DataFrame({**columns, "tokens": corpus.lengths[rows]}, corpus.ids[rows])
         if corpus.texts is not None:
             table["text"] = [" ".join(text[: 4 * _EXCERPT].split())[:_EXCERPT] for text in corpus.texts[rows]]
-        return table.join(corpus.meta.iloc[rows], rsuffix="_meta").rename_axis("doc")
+        meta = corpus.meta.iloc[rows].rename(columns={name: f"{name}_meta" for name in table})
+        return pd.concat([table, meta], axis=1).rename_axis("doc")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from topiczoo.inference.settings import require_share, require_whole
 
@@ -20,9 +21,10 @@ class MetadataQueries(Topics):
         """Who writes on a topic, by the `evidence` that their share is above the usual. One document gives little."""
         require_whole("number", number, 1)
         require_share("prob", prob)
-        groups, shares = metadata.groups(self.corpus, by, sep), self._shares.unshrunk[:, [self.topic_number(topic)]]
-        means = {name: values[:, 0] for name, values in estimates.group_means(shares, groups.members, prob).items()}
-        usual, worth = shares[np.unique(groups.members.indices)].mean(), groups.members @ self._shares.reliability
+        topic, groups = self.topic_number(topic), metadata.groups(self.corpus, by, sep)
+        shares, reliability = self._shares
+        means = {name: each[:, topic] for name, each in estimates.group_means(shares, groups.members, prob).items()}
+        usual, worth = shares[np.unique(groups.members.indices), topic].mean(), groups.members @ reliability
         table = pd.DataFrame({**means, "documents": groups.sizes}, groups.labels)
         return table.assign(evidence=estimates.evidence(means["share"], worth, usual)).nlargest(number, "evidence")
 
@@ -43,8 +45,8 @@ class MetadataQueries(Topics):
             raise ValueError(f"Each of {first!r} and {second!r} needs a document that the other lacks. Choose others.")
         shares = self._shares.unshrunk[rows]
         table = self._slopes(rows, in_first, cluster, prob, "difference")
-        table.insert(1, "first", shares[in_first].mean(0).clip(0, 1))
-        table.insert(2, "second", shares[~in_first].mean(0).clip(0, 1))
+        table.insert(1, "first", estimates.nearest_shares(shares[in_first].mean(0)))
+        table.insert(2, "second", estimates.nearest_shares(shares[~in_first].mean(0)))
         return table.sort_values("difference", ascending=False, kind="stable")
 
     def trends(self, by: str, bins: int | None = None, prob: float = 0.9) -> pd.DataFrame:
@@ -87,12 +89,13 @@ class MetadataQueries(Topics):
     ) -> estimates.Columns:
         require_share("prob", prob)
         clusters = None if cluster is None else metadata.groups(self.corpus, cluster, None, rows).members[:, rows]
-        columns = estimates.regress(self._shares.unshrunk[rows], design, clusters, prob)
+        with threadpool_limits(1, "blas"):
+            columns = estimates.regress(self._shares.unshrunk[rows], design, clusters, prob)
         return {name: values if name == "q" else values / scale[:, None] for name, values in columns.items()}
 
     def _by_topic(self, labels: pd.Index, columns: estimates.Columns) -> pd.DataFrame:
         names = self.topic_names
-        label = f"{labels.name}_group" if labels.name == "topic" else labels.name  # metadata often has a "topic"
+        label = f"{labels.name}_meta" if labels.name in ("topic", "name", *columns) else labels.name
         # Levels in their own order keep the index sorted, as slicing it needs.
         codes = np.divmod(np.arange(len(labels) * len(names)), len(names))
         index = pd.MultiIndex([labels, names.index], codes, names=[label, "topic"])

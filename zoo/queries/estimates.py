@@ -17,11 +17,17 @@ def wilson(share: np.ndarray, trials: np.ndarray, critical: np.ndarray | float) 
     return np.clip((centre - half) / (1 + pad), 0, share), np.clip((centre + half) / (1 + pad), share, 1)
 
 
+def nearest_shares(means: np.ndarray) -> np.ndarray:
+    """The nearest rows that sum to 1 and have nothing negative. They are never further from the truth."""
+    excess = (np.cumsum(-np.sort(-means), -1) - 1) / np.arange(1, means.shape[-1] + 1)
+    return np.clip(means - excess.max(-1, keepdims=True), 0, 1)
+
+
 def group_means(shares: np.ndarray, members: sp.csr_matrix, prob: float) -> Columns:
     """(group, topic) arrays, from a (group, doc) matrix of ones."""
     sizes, everyone = members.getnnz(1)[:, None], shares[np.unique(members.indices)]
     means = members @ shares / sizes
-    scatter, share = np.maximum(members @ shares**2 - sizes * means**2, 0), np.clip(means, 0, 1)
+    scatter, share = np.maximum(members @ shares**2 - sizes * means**2, 0), nearest_shares(means)
     dispersion = np.minimum(everyone.var(0) / _binomial(everyone.mean(0)), 1) if len(everyone) > 1 else 1
     freedom = sizes - 1 + _BORROWED
     borrowed = dispersion * _binomial(_padded(share, sizes, everyone.mean(0), _BORROWED))

@@ -3,6 +3,7 @@
 import inspect
 import re
 import warnings
+from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +43,8 @@ class Groups(NamedTuple):
 
 def complete_rows(corpus: Corpus, *names: str | None) -> np.ndarray:
     """The documents that have words, and a value in each of these columns."""
+    if not all(isinstance(name, Hashable) for name in names):
+        raise TypeError("Name one column of the metadata. To combine several, add a column to fit.corpus.meta.")
     usable = corpus.lengths > 0
     for values in (covariates.select(corpus.meta, name) for name in names if name is not None):
         missing = (values.isna() | values.isin([np.inf, -np.inf])).to_numpy() & usable
@@ -56,8 +59,11 @@ def complete_rows(corpus: Corpus, *names: str | None) -> np.ndarray:
 
 
 def groups(corpus: Corpus, name: str, sep: str | None, rows: np.ndarray | None = None) -> Groups:
+    rows = complete_rows(corpus, name) if rows is None else rows
     members = covariates.memberships(covariates.select(corpus.meta, name), sep)
-    members = members[members.index.isin(complete_rows(corpus, name) if rows is None else rows)]
+    members = members[members.index.isin(rows)]
+    if members.empty:
+        raise ValueError(f"Column {name!r} holds nothing but the separator {sep!r}. Choose another column.")
     return Groups.of(members, len(corpus))
 
 
@@ -74,7 +80,7 @@ def periods(corpus: Corpus, name: str, bins: int | None) -> Groups:
         few = len(distinct) <= max(min(len(rows) / _LEAST_PER_VALUE, _MOST_VALUES), 2)
         bins = len(distinct) if few else min(int(np.ceil(np.sqrt(len(rows)))), _MOST_PERIODS)
     if bins < len(distinct):
-        codes = ((np.cumsum(repeats) - repeats / 2) * bins // len(rows))[codes]
+        codes = ((2 * np.cumsum(repeats) - repeats) * bins // (2 * len(rows)))[codes]
     order = np.argsort(clock, kind="stable")
     middles = order[(np.searchsorted(codes[order], codes, "left") + np.searchsorted(codes[order], codes, "right")) // 2]
     values = covariates.select(corpus.meta, name).iloc[rows[middles]].set_axis(rows)
@@ -92,7 +98,9 @@ def periods(corpus: Corpus, name: str, bins: int | None) -> Groups:
 def design(corpus: Corpus, formula: str, cluster: str | None) -> tuple[np.ndarray, formulas.Design]:
     """The usable rows, and the formula's columns for them."""
     unquoted = re.sub(r"""(['"]).*?\1""", "", formula)
-    named = [name for name in corpus.meta if re.search(rf"(?<![\w.]){re.escape(str(name))}(?![\w(=])", unquoted, re.I)]
+    named = [
+        name for name in corpus.meta if re.search(rf"(?<![\w.]){re.escape(str(name))}(?![\w(]|=[^=])", unquoted, re.I)
+    ]
     rows = complete_rows(corpus, *named, cluster)
     made = formulas.build_design(corpus.meta.iloc[rows], formula, len(rows))
     if set(made.terms) <= {"1"}:

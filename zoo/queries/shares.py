@@ -1,10 +1,13 @@
 """Documents' topic shares in a form that can be averaged.
 
 A posterior mean is pulled towards the prior, and so is every posterior draw. Averages of either understate how groups
-differ, by a third or more on short texts, and no number of documents cures that. But a document's expected word
+differ, most on short texts, and no number of documents cures that. But a document's expected word
 frequencies are `shares @ topic_word`, so regressing its frequencies on the topics estimates its shares without bias,
 whatever the model's prior. That estimate is noisy, and the noise shows in the scatter between documents, from which
 robust standard errors take it up.
+
+Real documents also depart from every mixture of topics, and the regression takes that misfit for shares. So where the
+two estimates differ by more than sampling explains, as they do in long documents, doc_topic prevails.
 """
 
 from typing import NamedTuple
@@ -12,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-_SHRINKAGE_LEFT = 0.01  # what a document may keep, so that long ones stay close to their doc_topic
 _LEAST_DISTINCT = 0.01  # of a contrast between topics: 1 if they share no word, 0 for duplicates
 _TINY = 1e-12
 
@@ -33,9 +35,11 @@ def unshrink(doc_topic: np.ndarray, topic_word: np.ndarray, counts: sp.csr_matri
     inverse = (contrasts[:, kept] / distinct[kept]) @ contrasts[:, kept].T * scales
     projected = counts.astype(np.float32) @ (inverse @ weighted).T.astype(np.float32, order="C")
     correction = projected / np.maximum(lengths, 1)[:, None] - doc_topic @ (information @ inverse)
-    shrinkage = _shrinkage(present - present.mean(0), information, lengths)
-    needed = np.maximum(1 - _SHRINKAGE_LEFT / shrinkage, 0) * (lengths > 0)
-    return Shares(doc_topic + needed[:, None] * correction, 1 - shrinkage)
+    noise = max(np.trace(inverse) - sizes @ sizes, _TINY)  # the most squared error that one token gives, by the model
+    misfit = max((lengths @ (correction**2).sum(1) - noise * len(present)) / lengths.sum(), 0)
+    trust = (lengths > 0) * noise / (noise + misfit * lengths)
+    reliability = 1 - _shrinkage(present - present.mean(0), information, lengths)
+    return Shares(doc_topic + trust[:, None] * correction, reliability)
 
 
 def _shrinkage(centred: np.ndarray, information: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.settings import require_whole
@@ -82,7 +83,7 @@ class Topics:
 
         "relevance" and "frex" give `weight` (by default 0.6 and 0.5) to probability, and the rest to exclusivity.
         """
-        if number < 1:
+        if not isinstance(number, Integral) or number < 1:
             raise ValueError(f"The number of words must be 1 or more, not {number}.")
         if by not in DEFAULT_WEIGHTS:
             raise not_found("ranking of words", by, DEFAULT_WEIGHTS)
@@ -110,7 +111,8 @@ class Topics:
 
     @cached_property
     def _shares(self) -> Shares:
-        return unshrink(*self._arrays, self.corpus.counts, self.corpus.lengths)
+        with threadpool_limits(1, "blas"):  # on a busy machine, threads slow these small matrices tenfold
+            return unshrink(*self._arrays, self.corpus.counts, self.corpus.lengths)
 
     @property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
