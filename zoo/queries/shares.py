@@ -36,10 +36,17 @@ def unshrink(doc_topic: np.ndarray, topic_word: np.ndarray, counts: sp.csr_matri
     projected = counts.astype(np.float32) @ (inverse @ weighted).T.astype(np.float32, order="C")
     correction = projected / np.maximum(lengths, 1)[:, None] - doc_topic @ (information @ inverse)
     noise = max(np.trace(inverse) - sizes @ sizes, _TINY)  # the most squared error that one token gives, by the model
-    misfit = max((lengths @ (correction**2).sum(1) - noise * len(present)) / lengths.sum(), 0)
-    trust = (lengths > 0) * noise / (noise + misfit * lengths)
+    trust = (lengths > 0) * noise / (noise + _misfit(correction, doc_topic, lengths, noise) * lengths)
     reliability = 1 - _shrinkage(present - present.mean(0), information, lengths)
     return Shares(doc_topic + trust[:, None] * correction, reliability)
+
+
+def _misfit(correction: np.ndarray, doc_topic: np.ndarray, lengths: np.ndarray, noise: float) -> float:
+    """The part of a correction's square that is neither sampling noise nor shrinkage, which is linear in doc_topic."""
+    scaled, design = (np.sqrt(lengths)[:, None] * each for each in (correction, doc_topic))
+    residuals = scaled - design @ np.linalg.lstsq(design.T @ design, design.T @ scaled)[0]
+    freedom = max(np.count_nonzero(lengths) - doc_topic.shape[1], 1)
+    return max((residuals**2).sum() / freedom - noise, 0) / lengths[lengths > 0].mean()
 
 
 def _shrinkage(centred: np.ndarray, information: np.ndarray, lengths: np.ndarray) -> np.ndarray:
