@@ -81,15 +81,15 @@ def nips(options: Options) -> None:
 
 
 def coverage(options: Options) -> None:
-    """Each corpus is drawn and fitted afresh: 600 documents, 5 topics that share words, and a covariate x of 0 or 1."""
+    """Each corpus is drawn and fitted afresh: 600 documents, 5 topics over 1,000 words, and a covariate x of 0 or 1."""
     rng, rows = np.random.default_rng(0), []
     means, x = np.array([[0.1, 0.3, 0.2, 0.2, 0.2], [0.3, 0.1, 0.2, 0.2, 0.2]]), np.arange(600) % 2
     truth = means[1] - means[0]
     for length in (10, 50, 500):
         for _ in range(options.repeats):
-            topics = rng.dirichlet(np.full(200, 0.1), 5)
+            topics = rng.dirichlet(np.full(1000, 0.05), 5)
             counts = rng.multinomial(length, np.array([rng.dirichlet(mean) for mean in means[x]]) @ topics)
-            fit = tz.fit(tz.models.lda, tz.Corpus.from_counts(counts, meta={"x": x}), num_topics=5, alpha=0.2, eta=0.1)
+            fit = tz.fit(tz.models.lda, tz.Corpus.from_counts(counts, meta={"x": x}), num_topics=5, alpha=0.2, eta=0.05)
             order = linear_sum_assignment(np.abs(topics[:, None] - fit.topic_word.to_numpy()).sum(2))[1]
             effects, shares = fit.effects("x").loc["x"].loc[order], fit.doc_topic.to_numpy()[:, order]
             groups = fit.groups("x").loc[[(value, topic) for value in (0, 1) for topic in order]]
@@ -124,7 +124,7 @@ def thinned(options: Options) -> None:
         unshrunk = unshrink(doc_topic, fit.topic_word.to_numpy(), short.counts, short.lengths).unshrunk
         left = [np.polyfit(year, each, 1)[0] @ whole / (whole @ whole) for each in (doc_topic, unshrunk)]
         rows.append([short.lengths.mean(), *left])
-    show("Slopes on thinned ungdc", pd.DataFrame(rows, columns=["tokens", "recovered by doc_topic", "by effects"]))
+    show("Slopes on thinned ungdc", pd.DataFrame(rows, columns=["tokens", "recovered by doc_topic", "by unshrunk"]))
 
 
 def classify(options: Options) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from topiczoo.inference.kernels import KERNELS, Side
 from topiczoo.inference.settings import require_whole
 from topiczoo.models.new_documents import in_vocabulary
 from topiczoo.models.text.spans import Located, located_words
@@ -66,12 +65,13 @@ class DocumentQueries(Topics):
         if sep is not None:
             raise ValueError("`sep` splits the cells of a column. Name that column with `by` or `within`.")
         (doc_topic, topic_word), corpus = self._arrays, self.corpus
+        surprise = -self._sweep.log_likelihood / np.maximum(corpus.lengths, 1)
         score, present = np.full(len(corpus), np.nan), corpus.lengths > 0
-        score[present] = documents.standard_scores(self._surprise[present], corpus.lengths[present])
+        score[present] = documents.standard_scores(surprise[present], corpus.lengths[present])
         rows = self._best(score, number)
         odd = (documents.unexpected_words(corpus.counts[r], doc_topic[r] @ topic_word, _UNEXPECTED_WORDS) for r in rows)
         listed = [", ".join(corpus.vocab[word] for word in each) for each in odd]
-        return self._documents(rows, score=score[rows], perplexity=np.exp(self._surprise[rows]), words=listed)
+        return self._documents(rows, score=score[rows], perplexity=np.exp(surprise[rows]), words=listed)
 
     def tag(self, document: Hashable | None = None, *, text: str | None = None) -> pd.DataFrame:
         """Each word of a training document or of a text, in order, with its likeliest topic and that one's probability.
@@ -123,14 +123,6 @@ class DocumentQueries(Topics):
         order = np.argsort(-score, kind="stable")
         best = order[~pd.Index(rows[order]).duplicated()][:number]
         return self._documents(rows[best], score=score[best], within=groups.labels[group[best]], others=others[best])
-
-    @cached_property
-    def _surprise(self) -> np.ndarray:
-        """Each document's negative log-likelihood per token."""
-        doc_topic, topic_word = self._arrays
-        kernel = KERNELS["numba"](self.corpus.counts, len(topic_word))
-        sweep = kernel.sweep(Side.fixed(doc_topic), Side.fixed(topic_word.T), by_word=False)
-        return -sweep.log_likelihood / np.maximum(self.corpus.lengths, 1)
 
     @cached_property
     def _word_numbers(self) -> dict[str, int]:

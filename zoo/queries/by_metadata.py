@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from topiczoo.inference.settings import require_share, require_whole
 
@@ -89,8 +88,7 @@ class MetadataQueries(Topics):
     ) -> estimates.Columns:
         require_share("prob", prob)
         clusters = None if cluster is None else metadata.groups(self.corpus, cluster, None, rows).members[:, rows]
-        with threadpool_limits(1, "blas"):
-            columns = estimates.regress(self._shares.unshrunk[rows], design, clusters, prob)
+        columns = estimates.regress(self._shares.unshrunk[rows], design, clusters, prob)
         return {name: values if name == "q" else values / scale[:, None] for name, values in columns.items()}
 
     def _by_topic(self, labels: pd.Index, columns: estimates.Columns) -> pd.DataFrame:

@@ -4,6 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import nnls
 
+from .blas import one_thread
+
 _CELLS = 2_000_000  # of a block of documents by words
 _TINY = 1e-30
 
@@ -12,6 +14,7 @@ def hellinger(rows: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.sqrt(((np.sqrt(rows) - np.sqrt(other)) ** 2).sum(-1) / 2)
 
 
+@one_thread()
 def match_scores(
     doc_topic: np.ndarray, topic_word: np.ndarray, counts: sp.csr_matrix, lengths: np.ndarray, query: np.ndarray
 ) -> np.ndarray:
@@ -31,6 +34,7 @@ def match_scores(
     return scores - np.log(lengths + padding) - usual
 
 
+@one_thread()
 def standard_scores(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Means over tokens, each against the centre and spread among documents of its length: short ones vary more."""
     design = np.column_stack([np.ones(len(lengths)), 1 / lengths])

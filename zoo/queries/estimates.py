@@ -5,6 +5,8 @@ import scipy.sparse as sp
 from scipy import stats
 from scipy.special import rel_entr
 
+from .blas import one_thread
+
 Columns = dict[str, np.ndarray]
 _BORROWED = 2  # documents' worth of the whole corpus's scatter, which a group of one needs to have any
 _TINY = 1e-12
@@ -49,6 +51,7 @@ def evidence(share: np.ndarray, documents: np.ndarray, usual: float) -> np.ndarr
     return np.sign(share - usual) * documents * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
 
 
+@one_thread()
 def redundant_columns(design: np.ndarray) -> np.ndarray:
     """Those that the columns before them determine."""
     left = np.zeros(design.shape[1])
@@ -56,16 +59,20 @@ def redundant_columns(design: np.ndarray) -> np.ndarray:
     return np.flatnonzero(left <= 1e-5 * np.linalg.norm(design, axis=0))
 
 
+@one_thread()
 def regress(shares: np.ndarray, design: np.ndarray, clusters: sp.csr_matrix | None, prob: float) -> Columns:
     """Least squares as (column, topic) arrays, with HC2 standard errors, summed within any (cluster, doc) sets."""
     influence = np.linalg.inv(design.T @ design) @ design.T
     effect, free = influence @ shares, 1 - np.einsum("dc,cd->d", design, influence)
     residuals, weights = (shares - design @ effect) / np.sqrt(np.maximum(free, _TINY))[:, None], influence**2
-    # A document that is fitted exactly, as the only one of its category is, shows no scatter.
-    unknown = weights[:, free < 1e-6].sum(1) > 1e-6 * weights.sum(1)
+    # A document or cluster that is fitted exactly, as the only one of its category is, shows no scatter.
     if clusters is None:
+        unknown = weights[:, free < 1e-6].sum(1) > 1e-6 * weights.sum(1)
         variance = weights @ residuals**2
     else:
+        totals, sizes = clusters @ influence.T, clusters.getnnz(1)
+        exact = (totals * (clusters @ design)).sum(1) / sizes > 1 - 1e-6
+        unknown = (1 / sizes[exact]) @ totals[exact] ** 2 > 1e-6 * weights.sum(1)
         sums = (clusters.multiply(row).tocsr() @ residuals for row in influence)
         variance, weights = np.array([(each**2).sum(0) for each in sums]), weights @ clusters.T
     # Satterthwaite's count of the units that an estimate rests on: few, for a small category.
@@ -80,6 +87,7 @@ def regress(shares: np.ndarray, design: np.ndarray, clusters: sp.csr_matrix | No
     return {"effect": effect, "se": error, "lower": effect - half, "upper": effect + half, "q": rates}
 
 
+@one_thread()
 def correlations(shares: np.ndarray, prob: float) -> Columns:
     """(topic, topic) arrays. The standard errors use fourth moments, since shares are far from Gaussian."""
     scores, size = (shares - shares.mean(0)) / np.maximum(shares.std(0), 1e-9), len(shares)

@@ -5,10 +5,13 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata
 
+from .blas import one_thread
+
 _STEPS = 200
 _ROOM = 1.1  # points packed tightly into the unit circle would be 1.9 / sqrt(their number) apart
 
 
+@one_thread()
 def topic_map(topic_word: ArrayLike) -> np.ndarray:
     """A (topics, 2) array within the unit circle, in which topics with similar words lie close. The axes mean nothing.
 

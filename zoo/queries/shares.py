@@ -15,6 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .blas import one_thread
+
 _LEAST_DISTINCT = 0.01  # of a contrast between topics: 1 if they share no word, 0 for duplicates
 _TINY = 1e-12
 
@@ -24,6 +26,7 @@ class Shares(NamedTuple):
     reliability: np.ndarray  # the part of the variation between documents that one of this length reveals
 
 
+@one_thread()
 def unshrink(doc_topic: np.ndarray, topic_word: np.ndarray, counts: sp.csr_matrix, lengths: np.ndarray) -> Shares:
     present = doc_topic[lengths > 0]
     sizes = np.maximum(lengths @ doc_topic / lengths.sum(), _TINY)

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
+from topiczoo.inference.kernels import KERNELS, Side, Sweep
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.settings import require_whole
 from topiczoo.models.checks import not_found
@@ -110,9 +110,18 @@ class Topics:
         return [name if blank else str(label) for name, label, blank in zip(names, own, unnamed, strict=True)]
 
     @cached_property
+    def _sweep(self) -> Sweep:
+        """Each document's log-likelihood and each word's expected counts, at the posterior means."""
+        doc_topic, topic_word = self._arrays
+        kernel = KERNELS["numba"](self.corpus.counts, len(topic_word))
+        return kernel.sweep(Side.fixed(doc_topic), Side.fixed(topic_word.T))
+
+    @cached_property
     def _shares(self) -> Shares:
-        with threadpool_limits(1, "blas"):  # on a busy machine, threads slow these small matrices tenfold
-            return unshrink(*self._arrays, self.corpus.counts, self.corpus.lengths)
+        # Topics that a prior has smoothed are flatter than the words they were fitted to, and would inflate effects.
+        doc_topic, topic_word = self._arrays
+        used = self._sweep.word_counts.T + topic_word  # one token more, for a topic that has none
+        return unshrink(doc_topic, used / used.sum(1, keepdims=True), self.corpus.counts, self.corpus.lengths)
 
     @property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from planted import match, plant
 
+import topiczoo as tz
 from topiczoo.queries import estimates
 from topiczoo.queries.shares import unshrink
 
@@ -80,6 +82,9 @@ def test_clusters_widen_the_intervals_of_what_they_share(fit, true, monkeypatch)
     monkeypatch.setattr(fit.corpus, "meta", fit.corpus.meta.assign(arm=fit.corpus.meta["year"] % 2))
     plain, clustered = (fit.effects("arm", cluster)["se"]["arm"][true[0]] for cluster in (None, "year"))
     assert clustered > 1.3 * plain
+    errors = fit.effects("arm + noise", cluster="arm")["se"]  # one cluster in each arm says nothing of the arms
+    assert errors["arm"].isna().all()
+    assert errors["noise"].notna().all()
 
 
 @pytest.mark.parametrize(
@@ -145,3 +150,16 @@ def test_correlations_as_a_matrix_and_as_pairs(fit):
     pairs = fit.topic_correlations(pairs=True)["correlation"]
     assert pairs.tolist() == pytest.approx(sorted(expected.to_numpy()[np.triu_indices(4, 1)], reverse=True))
     assert pairs[0, 2] == pytest.approx(expected.loc[0, 2])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("alpha", "eta"), [(2.0, 0.05), (0.2, 0.5)])
+def test_strong_priors_neither_shrink_nor_inflate_an_effect(alpha, eta):
+    rng, x = np.random.default_rng(0), np.arange(1000) % 2
+    topics = rng.dirichlet(np.full(3000, 0.01), 3)
+    planted = plant(1000, 20, np.array([[0.1, 0.5, 0.2], [0.5, 0.1, 0.2]])[x], topics=topics)
+    fit = tz.fit(
+        tz.models.lda, tz.Corpus.from_counts(planted.counts, meta={"x": x}), num_topics=3, alpha=alpha, eta=eta
+    )
+    truth = planted.shares[1::2].mean(0) - planted.shares[::2].mean(0)
+    np.testing.assert_allclose(fit.effects("x")["effect"]["x"][match(fit, topics)[0]], truth, atol=0.03)
