@@ -121,6 +121,10 @@ def test_a_wrong_argument_is_one_line(capsys):
         ("fit t.csv --out ./t.csv --overwrite", "this command reads"),
         ("fit t.csv --checkpoint t.csv", "this command reads"),
         ("fit t.csv --model own.py:broken --out own.py --overwrite", "this command reads"),
+        ("fit t.csv --report typo.py", "exists"),
+        ("fit t.csv --out same --report same", "reads or writes already"),
+        ("report t.csv --out typo.py", "exists"),
+        ("report t.csv --out t.csv --overwrite", "this command reads"),
         ("infer typo.py t.csv --out typo.py --overwrite", "this command reads"),
     ],
 )
@@ -219,6 +223,8 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.slow
 def test_the_demo_scores_all_five_models(capsys):
     assert main(["demo"]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()[-5:]]
+    *lines, _, last = capsys.readouterr().out.splitlines()
+    assert last.endswith(Path("topiczoo-demo.html").resolve(strict=True).as_uri())
+    rows = [line.split() for line in lines[-5:]]
     assert {row[0] for row in rows} == {"lda", "plsi", "slda", "dmr", "mrf"}
     assert all(1000 < float(row[1]) < 2500 for row in rows)

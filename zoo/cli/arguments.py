@@ -12,6 +12,7 @@ TEXT = ("language", "stop_words", "stem", "phrases", "min_df", "max_df")
 SAMPLER = ("chains", "warmup", "draws", "thin", "start")
 MODEL = ("response", "family", "formula", "graph", "distance", "strength", "alpha", "eta")
 SPLITS = ("folds", "by_group", "by_time", "tokens")
+REPORT = ("title", "checks", "time", "groups", "sep", "label")
 DEFAULT_TOPICS = 20
 
 _MODELS = "a name from `topiczoo models`, or your own as FILE.py:FUNCTION"
@@ -35,16 +36,22 @@ def parser() -> argparse.ArgumentParser:
     fit = commands.add_parser("fit", help="fit a model to the documents in a file, and print its topics")
     compare = commands.add_parser("compare", help="compare models and numbers of topics on held-out likelihood")
     infer = commands.add_parser("infer", help="the topics of new documents under a saved fit, as CSV")
+    report = commands.add_parser("report", help="write a saved fit as one HTML file, to browse offline")
     models = commands.add_parser("models", help="list the built-in models")
     demo.add_argument("--topics", type=int, default=DEFAULT_TOPICS, metavar="K", help="default: %(default)s")
     _add_fit_options(fit)
     _add_compare_options(compare)
-    infer.add_argument("fit", metavar="FIT", help="a file from `topiczoo fit --out`")
-    infer.add_argument("--model", metavar="FILE.py:FUNCTION", help="the model again, if it is your own")
-    infer.add_argument("--formula", help="the fit's formula again, if it calls functions that a saved one may not")
+    for command in (infer, report):
+        add = command.add_argument
+        add("fit", metavar="FIT", help="a file from `topiczoo fit --out`")
+        add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it is your own")
+        add("--formula", help="the fit's formula again, if it calls functions that a saved one may not")
+    _add_report_options(report)
     infer.add_argument("--out", metavar="PATH", help="write the CSV here (default: standard output)")
-    for command in (fit, infer):
-        command.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    for command in (fit, infer, report):
+        command.add_argument("--overwrite", action="store_true", help="replace an output file that exists")
+    for command in (fit, report):
+        command.add_argument("--no-texts", dest="texts", action="store_false", help="write no text of the documents")
     for command in (demo, fit, compare):
         command.add_argument("--seed", type=int, default=0, help="same seed, same result (default: 0)")
     for command in (fit, compare, infer):
@@ -53,7 +60,7 @@ def parser() -> argparse.ArgumentParser:
     for command in (fit, compare):
         _add_text_options(command)
         _add_model_options(command)
-    for command in (demo, fit, compare, infer, models):
+    for command in (demo, fit, compare, infer, report, models):
         command.add_argument("--traceback", action="store_true", help="show where an error comes from")
     return root
 
@@ -63,7 +70,20 @@ def _add_fit_options(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--topics", type=int, metavar="K", help=f"number of topics {_TOPICS}")
     fit.add_argument("--words", type=int, default=10, metavar="N", help="words shown for each topic (default: 10)")
     fit.add_argument("--out", metavar="PATH", help="save the fit, as netCDF")
+    fit.add_argument("--report", metavar="PATH", help="write an HTML report; `topiczoo report` has more options")
     fit.add_argument("--checkpoint", metavar="PATH", help="save progress here; the same command resumes from it")
+
+
+def _add_report_options(report: argparse.ArgumentParser) -> None:
+    add = report.add_argument
+    add("--out", metavar="PATH", required=True, help="the HTML file. It holds the documents' text, unless --no-texts")
+    add("--title", help="the page's heading")
+    add("--checks", action=argparse.BooleanOptionalAction, help="run predictive checks (default: if the fit is small)")
+    add = report.add_argument_group("metadata (default: chosen from the columns' values)").add_argument
+    add("--time", type=_column_or_none, metavar="COLUMN|none", help="numbers or dates, for the trends")
+    add("--groups", nargs="*", metavar="COLUMN", help="authors or other groups; name no column for none")
+    add("--sep", help="what separates several groups in one cell (default: ;)")
+    add("--label", metavar="COLUMN", help="the documents' titles")
 
 
 def _add_compare_options(compare: argparse.ArgumentParser) -> None:
@@ -127,6 +147,10 @@ def _add_model_options(command: argparse.ArgumentParser) -> None:
 
 def concentration(text: str) -> str | float:  # argparse shows this name in its error
     return text if text.isalpha() else float(text)
+
+
+def _column_or_none(text: str) -> str | bool:
+    return text != "none" and text
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from topiczoo.destinations import require_writable
 from topiczoo.readers.files import read_text
 from topiczoo.readers.spreadsheets import as_csv, write_table
 
-from .arguments import DEFAULT_TOPICS, READING, SAMPLER, SPLITS, TEXT, given
+from .arguments import DEFAULT_TOPICS, READING, REPORT, SAMPLER, SPLITS, TEXT, given
 from .model_choice import model_file, model_function, models_with_options, takes
 
 Outcome = tuple[str, str | None]
@@ -51,7 +51,9 @@ def fit(options: Namespace) -> Outcome:
         warnings.simplefilter("ignore", tz.ConvergenceWarning)  # the diagnosis says the same
     result = tz.fit(model.func, corpus, **settings, **model.keywords)
     if options.out:
-        result.save(options.out, overwrite=options.overwrite)
+        result.save(options.out, options.overwrite, options.texts)
+    if options.report:
+        result.report(options.report, options.overwrite, options.texts, title=Path(options.file).name)
     if options.json:
         return _json(_fit_record(result, options)), None
     parts = [result.summary(words=options.words)]
@@ -79,7 +81,7 @@ def compare(options: Namespace) -> Outcome:
 
 def infer(options: Namespace) -> Outcome:
     _require_destinations(options)
-    result = tz.load(options.fit, options.model and model_function(options.model), formulas=options.formula or ())
+    result = _loaded(options)
     new = _corpus(options, like=result.corpus)
     doc_topic = result.transform(new)
     if unknown := doc_topic.attrs["unknown_tokens"]:
@@ -97,13 +99,25 @@ def infer(options: Namespace) -> Outcome:
     return "" if options.out else as_csv(table), None
 
 
+def report(options: Namespace) -> Outcome:
+    _require_destinations(options)
+    _loaded(options).report(options.out, options.overwrite, options.texts, **given(options, REPORT))
+    return "", None
+
+
+def _loaded(options: Namespace) -> "tz.Fit":
+    return tz.load(options.fit, options.model and model_function(options.model), formulas=options.formula or ())
+
+
 def _require_destinations(options: Namespace) -> None:
     """Before any work: an output must be writable, and must be no other file of this command."""
     inputs = given(options, ("file", "fit", "vocab", "meta", "stop_words")).values()
-    taken = [*inputs, *dict(options.edges).values(), model_file(options.model or "")]
-    for name, path in given(options, ("checkpoint", "out")).items():
+    taken = [*inputs, *dict(getattr(options, "edges", ())).values(), model_file(options.model or "")]
+    for name, path in given(options, ("checkpoint", "out", "report")).items():
         if _resolved(path) in map(_resolved, filter(None, taken)):
-            raise ValueError(f"--{name} {path} is a file that this command reads. Choose another name.")
+            raise ValueError(
+                f"--{name} {path} is a file that this command reads or writes already. Choose another name."
+            )
         require_writable(path, options.overwrite or name == "checkpoint")
         taken.append(path)
 
@@ -132,7 +146,7 @@ def _fit_record(result: "tz.Fit", options: Namespace) -> dict[str, Any]:
     corpus, words = result.corpus, result.top_words(options.words).to_numpy().tolist()
     topics = pd.DataFrame({"share": corpus.weights @ result.doc_topic.to_numpy(), "words": words})
     record = {
-        **{name: getattr(options, name) for name in ("model", "method", "seed", "out")},
+        **{name: getattr(options, name) for name in ("model", "method", "seed", "out", "report")},
         "corpus": {"documents": corpus.num_docs, "words": corpus.num_words, "tokens": int(corpus.lengths.sum())},
         "converged": bool(result.converged),
         "topics": _records(topics.rename_axis("topic")),

@@ -34,14 +34,16 @@ def choose(
     """None asks for the default. Without `texts`, no column is taken for a title unasked."""
 
     def column(name: str) -> pd.Series:
-        values = covariates.select(corpus.meta, name).reset_index(drop=True)[corpus.lengths > 0].dropna()
-        return values.astype(str) if values.dtype == object and not values.map(np.isscalar).all() else values
+        if _holds_lists(values := covariates.select(corpus.meta, name)):
+            raise TypeError(f"Column {name!r} holds lists. Join each into one string, with {_LIST_SEPARATOR!r}.")
+        return values[corpus.lengths > 0].dropna()
 
     def splitter(values: pd.Series) -> str | None:
         mark = _LIST_SEPARATOR if sep is None else sep
         return mark if mark and values.astype(str).str.contains(mark, regex=False).any() else None
 
-    candidates = [values for values in map(column, corpus.meta.columns) if values.nunique() > 1]
+    plain = (column(name) for name, values in corpus.meta.items() if not _holds_lists(values))
+    candidates = [values for values in plain if values.nunique() > 1]
     if time is None:
         likeliest = max(candidates, key=_likeness_to_time, default=None)
         time = likeliest.name if likeliest is not None and _likeness_to_time(likeliest) else False
@@ -54,6 +56,10 @@ def choose(
     groupings = {values.name: splitter(values) for values in chosen}
     titles = (each.name for each in candidates if texts and each.name not in groupings and _makes_titles(each))
     return Columns(clock, groupings, next(titles, None) if label is None else column(label).name)
+
+
+def _holds_lists(values: pd.Series) -> bool:
+    return values.dtype == object and values.map(pd.api.types.is_list_like).any()
 
 
 def _likeness_to_time(values: pd.Series) -> int:

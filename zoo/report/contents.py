@@ -51,7 +51,7 @@ def contents(
             bag[:, 0] = words.searchsorted(bag[:, 0])
         held["bags"] = [bag.ravel().tolist() for bag in bags]
     records = zip(topics.topics(fit, ranked, words, totals, quality), leading, strict=True)
-    sizes = {"topic": num_topics, "document": len(corpus), "word": totals.sum()}
+    sizes = {"topic": num_topics, "document": len(corpus), "token": totals.sum()}
     facts = [f"{size:,} {noun}{'s' * int(size != 1)}" for noun, size in sizes.items()]
     return {
         "title": limits.label(title or "Topic model"),

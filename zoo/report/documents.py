@@ -92,16 +92,17 @@ def tagged_texts(fit: "Fit", rows: np.ndarray, featured: np.ndarray, omissions: 
 def tagged_bags(
     fit: "Fit", rows: np.ndarray, featured: np.ndarray, omissions: list[str]
 ) -> tuple[list[np.ndarray], list[int]]:
-    """For each document, rows of (word, count, topic), the most frequent first; and how many words are cut."""
+    """For each document, rows of (word, count, topic), by count times rarity; and how many words are cut."""
     counts, tagger, bags = fit.corpus.counts[rows], _tagger(fit), []
-    sizes = counts.getnnz(1)
+    sizes, rarity = counts.getnnz(1), np.log((len(fit.corpus) + 1) / np.maximum(fit.corpus.counts.getnnz(0), 1))
+    scores = counts.data * rarity[counts.indices]
     kept = limits.allowances(sizes, np.isin(rows, featured), limits.BAG_WORDS)
     for row, start, size, most in zip(rows, counts.indptr, sizes, kept, strict=False):
-        cells = start + np.argsort(-counts.data[start : start + size].astype(int), kind="stable")[:most]
+        cells = start + np.argsort(-scores[start : start + size], kind="stable")[:most]
         words = counts.indices[cells]
         bags.append(np.array([words, counts.data[cells], tagger(row, words)], int).T)
     if shortened := np.count_nonzero(kept < sizes):
-        omissions.append(f"{shortened:,} long documents show only their most frequent words, and search sees those.")
+        omissions.append(f"{shortened:,} long documents show only their most telling words, and search sees those.")
     return bags, (sizes - kept).tolist()
 
 

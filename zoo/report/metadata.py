@@ -21,7 +21,7 @@ def grouping(fit: "Fit", name: str, sep: str | None, rows: np.ndarray, omissions
     if len(order) < len(groups.labels):
         omissions.append(f"Of the {len(groups.labels):,} values of {name!r}, the {len(order):,} commonest are shown.")
     members, usual = groups.members[order], unshrunk[np.unique(groups.members.indices)].mean(0)
-    shares = (members @ unshrunk / groups.sizes[order, None]).clip(0, 1)
+    shares = estimates.group_means(unshrunk, groups.members, _PROB)["share"][order]
     evidence = estimates.evidence(shares, (members @ reliability)[:, None], usual).T
     return {
         "column": limits.label(name),

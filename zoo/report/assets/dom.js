@@ -39,3 +39,4 @@ const descending = (items, key) => [...items].sort((one, other) => key(other) - 
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), -Infinity);
 const rowsOf = (flat, width) => range(flat.length / width).map((row) => flat.slice(row * width, (row + 1) * width));
 const address = (...parts) => `#${parts.map((part) => encodeURIComponent(String(part).toWellFormed())).join("/")}`;
+const isIndex = (text, list) => /^\d+$/.test(text) && +text < list.length;

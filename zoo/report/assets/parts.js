@@ -12,14 +12,22 @@ function topicLink(topic, suffix) {
 }
 
 const topicShares = (flat) => rowsOf(flat, 2).map(([topic, thousandths]) => [topic, thousandths / 1000]);
-const topicChips = (shares) => html("div.chips", shares.map(([topic, share]) => topicLink(topic, percent(share, 0))));
+const topicChips = (shares) =>
+  html(
+    "div.chips",
+    shares.map(([topic, share]) => topicLink(topic, percent(share, 0))),
+  );
 
 // Each row has a label, a value, a text for it, and perhaps a larger `whole` that it is part of.
 function bars(rows, most = largest(rows.map((row) => row.whole ?? row.value))) {
   const bar = (kind, value) => html(kind, { style: { width: percent(Math.min(value / most, 1) || 0) } });
   const line = ({ label, value, whole, text }) =>
-    html("li", html("span.label", label), html("span.track", whole != null && bar("i.whole", whole), bar("i", value)),
-      html("span.amount", text));
+    html(
+      "li",
+      html("span.label", label),
+      html("span.track", whole != null && bar("i.whole", whole), bar("i", value)),
+      html("span.amount", text),
+    );
   return html("ul.bars", rows.map(line));
 }
 
@@ -49,14 +57,20 @@ function choice(label, options, selected, change) {
 
 // A control that redraws the part of the page below it. `options` maps each label to the function that draws it.
 function switchable(label, options) {
-  const body = html("div"), show = (index) => fill(body, Object.values(options)[index]());
+  const body = html("div"),
+    show = (index) => fill(body, Object.values(options)[index]());
   return [html("div.toolbar", choice(label, Object.keys(options), 0, show)), show(0)];
 }
 
 function table(columns, rows) {
-  const body = html("tbody"), numeric = (cell) => typeof cell === "number";
+  const body = html("tbody"),
+    numeric = (cell) => typeof cell === "number";
   const cell = (value) => (numeric(value) ? html("td.figure", figure(value)) : html("td", value));
   const heading = (name, index) => html(rows.some((row) => numeric(row[index])) ? "th.figure" : "th", name);
-  const frame = html("div.scroll", { tabindex: 0 }, html("table", html("thead", html("tr", columns.map(heading))), body));
+  const frame = html(
+    "div.scroll",
+    { tabindex: 0 },
+    html("table", html("thead", html("tr", columns.map(heading))), body),
+  );
   return paged(rows, (row) => html("tr", row.map(cell)), 25, body, frame);
 }

@@ -3,8 +3,10 @@
 let relevanceStep, topicsFrame;
 
 function topicWords(topic) {
-  const { rankings, counts } = data.topics[topic], last = rankings.length - 1;
-  const list = html("div"), weight = html("output");
+  const { rankings, counts } = data.topics[topic],
+    last = rankings.length - 1;
+  const list = html("div"),
+    weight = html("output");
   const row = (word) => ({
     label: html("a", { href: address("search", data.words.spellings[word]) }, html("bdi", data.words.spellings[word])),
     value: counts[word],
@@ -19,30 +21,60 @@ function topicWords(topic) {
   }
   show(relevanceStep ?? Math.round(0.6 * last));
   const slider = html("input", {
-    type: "range", min: 0, max: last, value: relevanceStep, "aria-label": "Relevance: from distinctive to frequent",
+    type: "range",
+    min: 0,
+    max: last,
+    value: relevanceStep,
+    "aria-label": "Relevance: from distinctive to frequent",
     oninput: () => show(+slider.value),
   });
-  return card("Words", html("div.slider", "Distinctive", slider, "Frequent", html("span.amount", "λ ", weight)), list,
-    note("Dark: the word's uses in this topic. Pale: its uses in all topics."));
+  return card(
+    "Words",
+    html("div.slider", "Distinctive", slider, "Frequent", html("span.amount", "λ ", weight)),
+    list,
+    note("Solid: uses in this topic. Faint: in all topics."),
+  );
 }
 
 function topicDetail(topic) {
   const { share, related, documents, warning } = data.topics[topic];
   const leaders = (grouping, column) =>
-    card(["Highest by ", html("bdi", grouping.column)],
-      shareBars(grouping.leaders[topic].map((member) => [member, grouping.shares[member][topic]]),
-        (member) => memberLink(column, member)));
+    card(
+      ["Who writes on it, by ", html("bdi", grouping.column)],
+      shareBars(
+        descending(
+          grouping.leaders[topic].map((member) => [member, grouping.shares[member][topic]]),
+          (pair) => pair[1],
+        ),
+        (member) => memberLink(column, member),
+      ),
+    );
   const beside = [
     data.trends && card(["Share by ", html("bdi", data.trends.column)], trendChart(topic, 380, 150)),
     data.groups.slice(0, 2).map(leaders),
-    related.length > 0 && card("Shares documents with",
-      html("ul.plain.related", related.map(([other, r]) => html("li", topicLink(other, `r = ${r.toFixed(2)}`))))),
-  ].flat().filter(Boolean);
+    related.length > 0 &&
+      card(
+        "Shares documents with",
+        html(
+          "ul.plain.related",
+          related.map(([other, r]) => html("li", topicLink(other, `r = ${r.toFixed(2)}`))),
+        ),
+      ),
+  ]
+    .flat()
+    .filter(Boolean);
   return [
-    html("div.heading", html("h2", topicLabel(topic)), html("span.note", `${percent(share)} of all words`),
-      warning && html("span.flag", warning)),
+    html(
+      "div.heading",
+      html("h2", topicLabel(topic)),
+      html("span.note", `${percent(share)} of all tokens`),
+      warning && html("span.flag", warning),
+    ),
     html("div.columns", topicWords(topic), beside.length > 0 && html("div.stack", beside)),
-    card("Documents", paged(documents, (doc) => documentItem(doc), 5)),
+    card(
+      "Documents",
+      paged(documents, (doc) => documentItem(doc), 5),
+    ),
   ];
 }
 
@@ -54,7 +86,10 @@ function buildTopicsFrame() {
   };
   const list = (topics) => html("ul.plain.topic-list", topics.map(item));
   const map = card("Topic map", topicMap(), note("Near topics use similar words. Area shows size."));
-  const orders = { number: () => list(allTopics()), size: () => list(descending(allTopics(), (topic) => data.topics[topic].share)) };
+  const orders = {
+    number: () => list(allTopics()),
+    size: () => list(descending(allTopics(), (topic) => data.topics[topic].share)),
+  };
   const side = html("div.stack.side", { onchange: markTopic }, map, card(null, switchable("Topics by", orders)));
   return html("div.split", side, html("div.stack.detail"));
 }
@@ -66,7 +101,7 @@ function markTopic() {
 
 // The frame outlives a change of topic, so that the list keeps its focus and its place.
 function topicsView(wanted) {
-  const topic = wanted in allTopics() ? +wanted : 0;
+  const topic = isIndex(wanted, data.topics) ? +wanted : 0;
   topicsFrame ??= buildTopicsFrame();
   topicsFrame.dataset.shown = topic;
   fill(topicsFrame.lastChild, topicDetail(topic));
