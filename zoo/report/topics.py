@@ -20,7 +20,7 @@ _WORDS, _RELATED, _LEAST_CORRELATION, _TOPICS_OF_WORD = 20, 3, 0.05, 4
 
 def rankings(topic_word: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """(topic, weight, rank): the most relevant words at each position of the slider."""
-    number, ranked = min(_WORDS, np.count_nonzero(totals)), []
+    number, ranked = min(_WORDS, int(np.count_nonzero(totals))), []
     for weight in _WEIGHTS:
         scores = word_scores(topic_word, totals, "relevance", float(weight))
         # Sorting only the words that lead somewhere is ten times faster on a large vocabulary.
@@ -47,9 +47,11 @@ def topics(
 ) -> list[dict[str, Any]]:
     """`words` are those that the file holds, in order."""
     places, correlations, records = topic_map(fit.topic_word), fit.topic_correlations(), []
+    listed = np.unique(ranked)
+    divided = word_topics(fit, listed) * totals[listed, None]
     for topic, (name, share) in enumerate(zip(fit.topic_names, fit.topic_sizes, strict=True)):
         own, others = np.unique(ranked[topic]), correlations[topic].drop(topic).nlargest(_RELATED)
-        uses = (word_topics(fit, own)[:, topic] * totals[own]).round(1)
+        uses = divided[listed.searchsorted(own), topic].round(1)
         junk, original = quality.loc[topic, ["junk", "duplicate_of"]]
         record = {
             "name": limits.label(name),

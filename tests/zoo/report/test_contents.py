@@ -32,6 +32,7 @@ def test_the_figures_are_those_of_the_queries_under_the_same_numbers(report):
             assert list(spellings[topic["rankings"][step]]) == list(
                 fit.top_words(20, "relevance", step / 10).loc[number]
             )
+        assert sum(topic["counts"].values()) == pytest.approx(120 * 30 * topic["share"], rel=0.05)
         assert list(fit.corpus.ids[topic["documents"]]) == list(fit.top_documents(number, 15).index)
         assert authors["names"][authors["leaders"][number][0]] == fit.experts(number, AUTHORS, ";").index[0]
     shares = fit.groups(AUTHORS, ";")["share"].unstack().loc[authors["names"]]

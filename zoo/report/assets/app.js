@@ -56,7 +56,7 @@ function start() {
       data.omissions.join(" "),
     );
 
-  function show(event) {
+  function show() {
     const [wanted, ...parts] = route(),
       name = Object.hasOwn(views, wanted) ? wanted : "topics";
     const focused = document.activeElement,
@@ -64,7 +64,6 @@ function start() {
     if (view.parentNode !== main) fill(main, view);
     for (const each of tabs) each.setAttribute("aria-current", each.hash === address(name) && "page");
     if (name === "search") box.value = parts[0] ?? "";
-    if (!event) return;
     if (!focused.isConnected)
       ((focused.name && main.querySelector(`[name="${focused.name}"]`)) || main).focus({ preventScroll: true });
     // In a narrow window a topic's detail lies below the map.

@@ -12,7 +12,7 @@ function mapCircles() {
     return values.map((value) => MAP_SIDE * (high > low ? 0.1 + (0.8 * (value - low)) / (high - low) : 0.5));
   };
   const [xs, ys] = [spread(0), spread(1)],
-    least = Math.min(10, 130 / Math.sqrt(xs.length));
+    least = Math.min(11, 150 / Math.sqrt(xs.length));
   const circles = data.topics.map(({ share }, topic) => ({
     x: xs[topic] + Math.cos(topic) / 10, // topics at one place need a direction to part in
     y: ys[topic] + Math.sin(topic) / 10,
@@ -47,7 +47,7 @@ function topicMap() {
       { href: address("topics", topic), tabindex: -1, "data-topic": topic },
       svg("title", `${topic}: ${data.topics[topic].name} (${percent(data.topics[topic].share)})`),
       svg("circle", { cx: x, cy: y, r }),
-      svg("text", { x, y, "font-size": Math.min(15, r * 0.95) }, String(topic)),
+      svg("text", { x, y, "font-size": Math.min(15, r * (topic < 100 ? 0.95 : 0.8)) }, String(topic)),
     );
   return svg("svg.map", { viewBox: `0 0 ${MAP_SIDE} ${MAP_SIDE}`, "aria-hidden": "true" }, mapCircles().map(circle));
 }

@@ -19,15 +19,11 @@ function diagnosticsView() {
   const { ok, verdict, problems, findings, history, plan, sites, quality, checks } = data.diagnostics;
   return html(
     "div.stack",
-    html(
-      "div.heading",
-      html("h2", "Diagnostics"),
-      html(ok ? "span.flag.good" : "span.flag", `${ok ? "✓" : "!"} ${verdict}`),
-    ),
+    html("h2", "Diagnostics"),
     html(
       "div.columns",
       card(
-        "Convergence",
+        ["Convergence ", html(ok ? "span.flag.good" : "span.flag", `${ok ? "✓" : "!"} ${verdict}`)],
         sentences([...problems, ...findings]),
         history && [historyChart(history), note(`${history.name}, per token`)],
       ),

@@ -1,11 +1,12 @@
 // Authors and groups: all of a column's values against all topics, and one value in detail.
 
+const HEAT_ROWS = 50; // the largest groups set the scale, as a group of one is always extreme
 const memberLink = (column, member) =>
   html("a", { href: address("groups", column, member) }, html("bdi", data.groups[column].names[member]));
 
 function heatTable(column, members) {
   const { shares, sizes } = data.groups[column],
-    most = largest(shares.map(largest)),
+    most = largest(shares.slice(0, HEAT_ROWS).map(largest)),
     body = html("tbody");
   const cell = (share, topic) =>
     html(
@@ -25,7 +26,7 @@ function heatTable(column, members) {
     );
   const heading = (topic) => html("th", { scope: "col" }, topicLink(topic));
   const head = html("thead", html("tr", html("td"), html("th.size", "documents"), allTopics().map(heading)));
-  return paged(members, row, 50, body, html("div.scroll", { tabindex: 0 }, html("table.heat", head, body)));
+  return paged(members, row, HEAT_ROWS, body, html("div.scroll", { tabindex: 0 }, html("table.heat", head, body)));
 }
 
 function memberDetail(column, member) {
