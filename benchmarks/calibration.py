@@ -37,6 +37,7 @@ def covered(job: tuple[str, int]) -> list[dict[str, Any]]:
     model, seed = job
     counts, meta, topics, truth = planted(model, seed)
     corpus, rows = tz.Corpus.from_counts(counts, meta=meta), []
+    options: dict[str, Any]
     site, options = ("weights", {"formula": "x"}) if model == "dmr" else ("y_coefficients", {"response": "y"})
     svi = tz.fit(getattr(tz.models, model), corpus, num_topics=TOPICS, seed=seed, **options)
     mcmc = svi.sample(tz.MCMC(chains=1, warmup=150, draws=400), seed=seed + 10**6)

@@ -29,7 +29,7 @@ class Approximation:
         return cls(
             {name: site.counts + site.prior for name, site in latent.items()},
             {name: np.asarray(value) for name, value in values.items() if name in needed},
-            state.fitted.scales() if state.fitted else {},
+            state.scales(of_points=False),
             {each.name: each.probabilities for each in engine.enumerators},
             sorted(program.counted),
         )

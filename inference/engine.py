@@ -52,8 +52,8 @@ class Engine:
         self.matrix, self.kernel = matrix, self._make_kernel(matrix, num_topics)
         self.keys = document_keys(matrix) if keys is None else keys
         self.lengths = np.asarray(matrix.sum(1), np.float32).ravel()
-        self._tuner = None if aside is None else Tuner(state, self._make_kernel(aside, num_topics))
-        needs_whole_counts = state.plan.learned or (state.plan.reads_shares and state.fitted)
+        self._tuner = None if aside is None or not state.tuned else Tuner(state, self._make_kernel(aside, num_topics))
+        needs_whole_counts = state.plan.learned or ((state.plan.reads_shares or state.logistic) and state.fitted)
         self._assignments = Assignments(matrix, num_topics, self.keys) if needs_whole_counts else None
         self._sampled, self._steps_in_stride = False, 0
         # Sampling costs by the token and a sweep by the cell: keep the first to a fraction of the second.
@@ -85,6 +85,19 @@ class Engine:
             with self._naming_the_step():
                 state.refresh(self.lengths)
 
+    def merge(self, pairs: list[tuple[int, int]]) -> None:
+        """Give the tokens of each pair's second topic to its first, and retire the second."""
+        state, (kept, gone) = self.state, np.transpose(pairs)
+        state.retired[gone] = True
+        for side, counts in self.counts.items():
+            self.counts[side] = counts * ~state.retired
+            self.counts[side][:, kept] += counts[:, gone]
+        state.absorb(self.counts)
+        state.refresh(self.lengths)
+        if self._assignments:
+            self._assignments = Assignments(self.matrix, len(state.retired), self.keys)
+        self._sampled, self._steps_in_stride = False, 0
+
     @contextmanager
     def _naming_the_step(self) -> Iterator[None]:
         try:
@@ -100,7 +113,9 @@ class Engine:
         else:
             docs, words = state.sides()
             # A discrete site's first value is random, and says nothing about the topics.
-            doc_prior = np.ones_like(docs.prior[:1]) if self.enumerators else docs.prior
+            doc_prior = (
+                np.ones_like(docs.prior[:1]) if self.enumerators or state.logistic or state.plan.tree else docs.prior
+            )
             counts = dict(zip(INPUTS, following_priors(self.matrix, start, doc_prior, words.prior), strict=True))
         self.counts = counts
         state.absorb(counts)
@@ -145,13 +160,16 @@ class Engine:
                 return False
         elif self._assignments:
             seed, passes = new_key(state.rng), 1 if self._sampled else 2
-            self._assignments.resample(*state.sides(), state.tilt, seed, passes)
+            self._assignments.resample(*state.for_sampling(), seed, passes)
             self._sampled = True
         if learner:
             learner.update(self.counts, self._assignments if self._sampled else None, self.lengths)
         if due:
             for enumerator in self.enumerators:
                 enumerator.update(self.kernel, self._assignments)
+            if state.plan.tree:
+                state.refresh(self.lengths)
+                state.share_afresh(self.counts)
             if self._tuner:
                 self._tuner.update()
         return bool(learner or self.enumerators or self._tuner)

@@ -7,7 +7,7 @@ whose priors depend on the batch.
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.new_documents import appended
 
-from . import summary
-from .engine import MOMENTUM, Engine
+from . import plain, summary
+from .engine import Engine
 from .kernels import FLOOR, KERNELS, Side
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys
@@ -26,12 +26,21 @@ from .likelihoods import left_to_right, log_likelihoods
 from .plan import read
 from .posterior import Posterior
 from .program import SHARES, Program
-from .pseudo_counts import PseudoCounts
 from .sites import Model, Site, Survey, survey
 from .state import State, require_concentration
 
 _DRAWS, _BURN_IN = 64, 10
 _STEPS = 60  # fixed, so that a document's result does not depend on the others in its batch
+
+
+class _Reading(NamedTuple):
+    """New documents, ready for the kernel."""
+
+    survey: Survey
+    counts: sp.csr_matrix
+    topic_word: np.ndarray
+    keys: np.ndarray
+    prior: Any  # their concentration, if that is all that the model says of them, and otherwise their State
 
 
 class FoldIn:
@@ -40,40 +49,31 @@ class FoldIn:
         self._trained_priors: dict[str, np.ndarray] | None = None
 
     def doc_topic(self, new: Corpus) -> np.ndarray:
-        prior = self._prior(new)
-        if isinstance(prior, State):
-            return summary.mean_input(self._infer(new, prior), "doc_topic")
-        # Nothing but the counts moves, so the model need not run.
-        (counts, topic_word), rows = self._used_words(new), PseudoCounts((len(new), prior.shape[1]), True, False)
-        kernel, words, rows.concentration = (
-            KERNELS[self._kernel](counts, prior.shape[1]),
-            Side.fixed(topic_word.T),
-            prior,
-        )
-        with threadpool_limits(1, "blas"):
-            for step in range(_STEPS):
-                rows.absorb(kernel.sweep(rows.side(False), words, by_word=False).doc_counts, MOMENTUM * (step > 1))
-        rows.settle()
-        rows.absorb(
-            summary.average_short_documents(counts, document_keys(new.counts), rows.side(False), words, None, 0)
-        )
-        return rows.mean(float)
+        return self._doc_topic(self._read(new))
+
+    def completion(self, seen: Corpus | None, scored: sp.csr_matrix) -> np.ndarray:
+        """Each document's log-likelihood of `scored`, given its `seen` tokens. None stands for the training ones."""
+        reading = self._read(seen) if seen else None
+        doc_topic = self._doc_topic(reading) if reading else self.posterior.doc_topic
+        return self._log_likelihoods(doc_topic, reading.survey if reading else self.posterior.survey, scored)
 
     def marginal_log_likelihoods(self, new: Corpus, seed: int) -> np.ndarray:
         """Of each whole document, with its `doc_topic` integrated out."""
-        prior = self._prior(new)
+        prior, found = (reading := self._read(new)).prior, reading.survey
         if not isinstance(prior, State):
-            return left_to_right(new.counts, prior, self._topic_word, seed)
+            return (
+                left_to_right(found.cells(new.counts), prior, self._topic_word, seed) + new.lengths * found.log_versions
+            )
         if prior.program.reads.inputs["doc_topic"]:
             raise ValueError(
                 "A whole document's likelihood can be estimated where doc_topic is a plain Dirichlet or is known from "
                 "the metadata, and in this model it is neither. Score by completion, the default."
             )
-        return log_likelihoods(self.doc_topic(new), self._topic_word, new.counts)
+        return self._log_likelihoods(self._doc_topic(reading), found, new.counts)
 
     def predictions(self, new: Corpus, name: str) -> np.ndarray:
         """A response's mean, or its classes' probabilities."""
-        engine = self._infer(new, self._state(new))
+        engine = self._infer(self._read_model(new))
         state, program = engine.state, engine.state.program
         if name not in program.shapes.predictions:
             raise ValueError(f"The distribution of {name!r} has no mean, so there is nothing to predict.")
@@ -91,52 +91,63 @@ class FoldIn:
         chain, sides = Assignments(engine.matrix, program.survey.num_topics, engine.keys), state.sides()
         total = np.zeros_like(at_mean)
         for draw, seed in enumerate(np.random.default_rng(0).integers(2**62, size=_DRAWS)):
-            chain.resample(*sides, None, seed, 1 if draw else _BURN_IN)
+            chain.resample(*sides, state.tilt, seed, 1 if draw else _BURN_IN)
             total += predict(state.to_shares(chain.doc_counts, engine.lengths))
         return total / _DRAWS
 
     @cached_property
     def _topic_word(self) -> np.ndarray:
-        if not self.posterior.survey.num_topics or self.posterior.topic_word is None:
-            raise ValueError("New documents need a model that calls observe_words, and this one does not.")
-        return self.posterior.topic_word.astype(np.float32)
+        return np.asarray(self.posterior.topic_word, np.float32)
 
-    def _used_words(self, new: Corpus) -> tuple[sp.csr_matrix, np.ndarray]:
-        """The words that occur, and one more that holds the rest of each topic: a sweep then ignores the vocabulary."""
-        counts, (used, columns) = new.counts, np.unique(new.counts.indices, return_inverse=True)
+    def _log_likelihoods(self, doc_topic: Any, found: Survey, counts: sp.csr_matrix) -> np.ndarray:
+        totals = log_likelihoods(np.asarray(doc_topic, np.float32), self._topic_word, found.cells(counts))
+        return totals + np.asarray(counts.sum(1)).ravel() * found.log_versions
+
+    def _doc_topic(self, reading: _Reading) -> np.ndarray:
+        if isinstance(reading.prior, State):
+            return summary.mean_input(self._infer(reading), "doc_topic")
+        words, num_topics = Side.fixed(reading.topic_word.T), len(reading.topic_word)
+        rows = plain.collapsed(np.zeros((len(reading.keys), num_topics), np.float32), reading.prior)
+        with threadpool_limits(1, "blas"):
+            plain.sweep(KERNELS[self._kernel](reading.counts, num_topics), rows, words, _STEPS)
+        rows.absorb(summary.average_short_documents(reading.counts, reading.keys, rows.side(False), words, None, 0))
+        return rows.mean(float)
+
+    def _reading(self, new: Corpus, found: Survey, prior: Any) -> _Reading:
+        """With the words that occur, and one that holds the rest of each topic: a sweep then ignores the vocabulary."""
+        counts = found.cells(new.counts)
+        used, columns = np.unique(counts.indices, return_inverse=True)
         topic_word = self._topic_word[:, used]
         rest = np.maximum(1 - topic_word.sum(1, dtype=float), 0).astype(np.float32)
         narrow = sp.csr_matrix((counts.data, columns, counts.indptr), (counts.shape[0], len(used) + 1))
-        return narrow, np.column_stack([topic_word, rest])
+        return _Reading(found, narrow, np.column_stack([topic_word, rest]), document_keys(new.counts), prior)
 
-    def _prior(self, new: Corpus) -> np.ndarray | State:
-        """The new documents' concentration if that is all that the model says of them, and otherwise their state."""
+    def _read(self, new: Corpus) -> _Reading:
         if self.posterior.doc_prior is not None:
-            return self.posterior.doc_prior
-        state = self._state(new)
+            return self._reading(new, self.posterior.survey, self.posterior.doc_prior)
+        state = (reading := self._read_model(new)).prior
         if not state.plan.collapses("doc_topic") or len(state.program.free) > 1 or state.plan.messaged:
-            return state
+            return reading
         program, name = state.program, state.plan.direct["doc_topic"]
         concentration = program.compile(lambda run: program.concentration(run(), name), once=True)()
         require_concentration(name, concentration := np.asarray(concentration, np.float32))
-        return np.maximum(concentration, FLOOR)
+        return reading._replace(prior=np.maximum(concentration, FLOOR))
 
-    def _state(self, new: Corpus) -> State:
-        topic_word = self._used_words(new)[1]
+    def _read_model(self, new: Corpus) -> _Reading:
         joined = replace(self.model, corpus=appended(self.model.corpus, new))
         program, plan = read(joined, self._survey(joined), self.posterior.estimates)
         if not plan.fast:
             raise ValueError(f"This model cannot be applied to new documents, because {plan.reason}.")
         if program.reads.inputs["topic_word"]:
             raise ValueError("This model cannot be applied to new documents: its topics depend on their own sites.")
-        state = State(program, plan, np.random.default_rng(0), topic_word)
-        self._check_priors(state, new)
-        return state
+        reading = self._reading(new, program.survey, None)
+        self._check_priors(state := State(program, plan, np.random.default_rng(0), reading.topic_word), new)
+        return reading._replace(prior=state)
 
-    def _infer(self, new: Corpus, state: State) -> Engine:
-        engine = Engine(state, KERNELS[self._kernel])
+    def _infer(self, reading: _Reading) -> Engine:
+        engine = Engine(reading.prior, KERNELS[self._kernel])
         with threadpool_limits(1, "blas"):
-            engine.use(self._used_words(new)[0], keys=document_keys(new.counts))
+            engine.use(reading.counts, keys=reading.keys)
             engine.begin(None)
             for _ in range(_STEPS):
                 engine.step()
@@ -156,7 +167,8 @@ class FoldIn:
         for name, site in found.sites.items():
             if site.unknown and not _same_but_for_documents(self.posterior.survey.sites.get(name), site, joined.corpus):
                 raise ValueError(
-                    f"Site {name!r} appears or changes shape when documents are added. Only its 'doc' axis may grow."
+                    f"Site {name!r} appears or changes shape when documents are added. Only one axis, of documents "
+                    "or of their groups, may grow."
                 )
         return found
 
@@ -190,7 +202,7 @@ def _same_but_for_documents(before: Site | None, after: Site, joined: Corpus) ->
     if before is None or len(before.shape) != len(after.shape):
         return False
     changes = [pair for pair in zip(before.shape, after.shape, strict=True) if pair[0] != pair[1]]
-    return changes in ([], [(joined.num_trained, joined.num_docs)])
+    return len(changes) <= 1 and set(changes) <= set(joined.growth)
 
 
 def _document_priors(program: Program, local: list[str], values: dict[str, Any]) -> dict[str, np.ndarray]:

@@ -28,6 +28,7 @@ class Pulls(NamedTuple):
     messages: Values
     on_shares: Any  # the gradient of the terms that read them
     terms: Values  # summed
+    normals: Values  # of logistic-normal rows
 
 
 class Evidence(NamedTuple):
@@ -47,6 +48,7 @@ def pulls(program: Program, plan: Plan, sides: list[str], run: Run, values: Valu
         {name: _message(values[name], gradient[name]) for name in plan.messaged},
         gradient.get(SHARES),
         {name: outputs.terms[name].sum() for name in plan.terms},
+        {name: outputs.normals[name] for name in plan.sites(Rule.LOGISTIC)},
     )
 
 

@@ -4,10 +4,12 @@ import jax
 import numpy as np
 from scipy.special import digamma
 
-from . import gradients
+from . import gradients, start
 from .gradients import Evidence, Values
 from .kernels import Kernel, Side
 from .kernels.assignments import Assignments, count_tables
+from .kernels.branches import draw_branches
+from .kernels.hashing import new_key
 from .kernels.variates import draw_dirichlet
 from .plan import Rule
 from .program import SHARES
@@ -35,6 +37,10 @@ class GradientLearner:
                     whole = assignments.doc_counts if side == "doc_topic" else assignments.word_counts()
                     summary = _summarise(whole, state.counted[name].concentration, side == "topic_word")
                     evidence.tables[name], evidence.exposures[name] = summary
+            if set(state.plan.tree) & set(state.plan.learned):
+                self._add_tree(evidence, assignments.doc_counts)
+            if state.logistic:
+                values[state.logistic.name] = state.logistic.draw(assignments.doc_counts, new_key(state.rng))
             if state.plan.reads_shares:
                 sampled = state.to_shares(assignments.doc_counts, lengths)
                 values[SHARES] = self._narrowed(values, SHARES, sampled, lengths)
@@ -46,7 +52,19 @@ class GradientLearner:
             )
         on_device = jax.device_put((values, evidence))
         assert state.fitted
-        state.fitted.update(lambda point: self._objective(point, *on_device), _STEPS)
+        state.fitted.update(lambda point: self._objective(point, *on_device), _STEPS - bool(self.sides))
+
+    def _add_tree(self, evidence: Evidence, whole: np.ndarray) -> None:
+        state, (top, bottom) = self.state, self.state.plan.tree
+        upper, lower = (state.counted[name].concentration for name in (top, bottom))
+        lower = np.broadcast_to(lower, (len(lower), upper.shape[1], whole.shape[1]))
+        if state.fitted and state.fitted.updates:
+            counts = draw_branches(whole, upper, lower, new_key(state.rng))
+        else:
+            counts = start.clustered_branches(whole, upper.shape[1], state.rng)
+        evidence.tables[top], evidence.exposures[top] = _summarise(counts.sum(2), upper, False)
+        parts = [_summarise(counts[:, branch].copy(), lower[:, branch], False) for branch in range(upper.shape[1])]
+        evidence.tables[bottom], evidence.exposures[bottom] = (np.stack(each, 1) for each in zip(*parts, strict=True))
 
     def _narrowed(self, values: Values, name: str, sampled: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Proportions with their posterior spread. Their mean would let a response be fitted without error.

@@ -65,6 +65,8 @@ class MeanField:
             return sum(values) / len(signs), np.mean(gradients, 0)
 
         with np.errstate(over="ignore", invalid="ignore"):
+            if not self.updates:
+                self._leave_saddles(evaluate(self.loc)[1])
             for _ in range(self._probes_due()):
                 self._probe(evaluate)
             value, gradient = averaged(np.zeros_like(self.loc))
@@ -81,6 +83,14 @@ class MeanField:
         self._last_move = np.clip(self.scale * shift, -self._reach, self._reach)
         self.loc = self.loc + self._last_move
         self.updates += 1
+
+    def _leave_saddles(self, gradient: np.ndarray) -> None:
+        """Two matrices that are multiplied, and start at zero, would hold each other there."""
+        stuck = {
+            name: np.full(part.shape, part.ndim > 1 and not part.any()) for name, part in self._named(gradient).items()
+        }
+        if (flat := self._flat(stuck)).any():
+            self.loc = self.loc + flat * self.unit * self._rng.standard_normal(len(flat), np.float32) / 2
 
     def _probes_due(self) -> int:
         return int(self.updates < 12 or self.updates % 3 == 0) if self.updates else _FIRST_PROBES

@@ -1,9 +1,12 @@
 """A rule for each site, chosen from what depends on it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import partial
+from typing import Any
 
+import jax
 import numpy as np
 
 from .program import SHARES, Program
@@ -15,6 +18,7 @@ class Rule(Enum):
     MAXIMISED = "maximum likelihood: expected counts, no prior"
     MIXED = "mixed linearly into the words: its share of their expected counts"
     GRADIENT = "gradient steps on an independent normal approximation"
+    LOGISTIC = "logistic-normal rows: Newton steps for their means, and draws for the sites above them"
     POINT = "gradient steps on a point estimate"
     TUNED = "tuned on tokens set aside, then held fixed"
     ENUMERATED = "enumerated for each document"
@@ -45,10 +49,11 @@ class Plan:
     direct: dict[str, str] = field(default_factory=dict)  # input of observe_words -> the counted site that it is
     terms: list[str] = field(default_factory=list)
     messaged: list[str] = field(default_factory=list)  # counted sites that a term reads
-    learned: list[str] = field(default_factory=list)  # collapsed sites whose whole counts inform other sites
+    learned: list[str] = field(default_factory=list)  # counted sites whose whole counts inform other sites
     reads_shares: bool = False
     notes: dict[str, str] = field(default_factory=dict)
     unnormalised: list[str] = field(default_factory=list)  # sites that a bare factor's missing normaliser depends on
+    tree: list[str] = field(default_factory=list)  # a document's Dirichlet over branches, and theirs over topics
 
     @property
     def fast(self) -> bool:
@@ -96,12 +101,15 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
                     "sample it in the plate 'doc' from a Categorical or Bernoulli, and use it only for that document."
                 )
             return program, stock_plan(survey, f"the discrete site {name!r} is not one choice for each document")
-    tuned = set() if frozen else _tuned(program, terms, counted, set(direct.values())) - discrete
+    tree = _tree(program, counted - {*direct.values()})
+    tuned = set() if frozen else _tuned(program, terms, counted, {*direct.values(), *tree}) - discrete
     rules = {"words": Rule.WORDS}
     for name in free:
         param = sites[name].kind == "param"
         if name in counted:
             rules[name] = Rule.MIXED if name not in direct.values() else Rule.MAXIMISED if param else Rule.COLLAPSED
+        elif _logistic(program, name, terms):
+            rules[name] = Rule.LOGISTIC
         elif name in discrete:
             rules[name] = Rule.ENUMERATED
         else:
@@ -114,7 +122,8 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
     plan.unnormalised = sorted(_under_bare_factors(program, terms, counted) - discrete)
     plan.reads_shares = any(SHARES in reads.terms[name] for name in terms)
     plan.messaged = sorted(counted & _union(reads.terms[name] for name in terms))
-    plan.learned = [name for name in plan.sites(Rule.COLLAPSED) if reads.concentrations[name] - tuned]
+    plan.tree = tree
+    plan.learned = [name for name in plan.sites(Rule.COLLAPSED) + tree if reads.concentrations[name] - tuned]
     for name in terms:
         for parent in sorted(reads.terms[name] & set(plan.learned)) if sites[name].kind == "factor" else []:
             note = f"from {parent}'s whole counts alone, since a factor on it lacks its normaliser"
@@ -158,11 +167,46 @@ def _enumerable(program: Program, name: str, terms: list[str]) -> bool:
     )
 
 
+def _logistic(program: Program, name: str, terms: list[str]) -> bool:
+    """Whether `doc_topic` is the softmax of these normal rows, and nothing else depends on them."""
+    reads = program.reads
+    if name not in reads.normals or reads.inputs["doc_topic"] != {name}:
+        return False
+    others = [reads.inputs["topic_word"], *reads.concentrations.values(), *(reads.terms[n] for n in terms if n != name)]
+    parents = reads.terms[name] - {name}
+    if name in _union(others) or any(each == SHARES or program.takes_as_is(each) for each in parents):
+        return False
+    return _doc_topic_is(jax.nn.softmax, program, [name])
+
+
+def _tree(program: Program, mixed: set[str]) -> list[str]:
+    """Two Dirichlets, if `doc_topic` is one's mixture of the other's rows, document by document."""
+    names = sorted(program.reads.inputs["doc_topic"], key=lambda name: len(program.sites[name].shape))
+    shapes, topics = [program.free[name].shape for name in names], program.survey.num_topics
+    if len(names) != 2 or not set(names) <= mixed & program.reads.concentrations.keys():
+        return []
+    if shapes[0][:-1] != (program.num_docs,) or shapes[1] != (*shapes[0], topics):
+        return []
+    return names if _doc_topic_is(partial(jax.numpy.einsum, "ds,dsk->dk"), program, names) else []
+
+
+def _doc_topic_is(function: Callable[..., Any], program: Program, names: list[str]) -> bool:
+    """By trial at one random point, so that it does not matter how the model wrote it."""
+    rng = np.random.default_rng(0)
+    point = {name: 5 * rng.random(program.free[name].shape, np.float32) for name in names}
+
+    def agrees(run: Any, point: dict[str, Any]) -> Any:
+        expected = function(*(point[name] for name in names))
+        return jax.numpy.allclose(program.input(run(point), "doc_topic"), expected, 1e-4, 1e-6)
+
+    return bool(program.compile(agrees, once=True)(point))
+
+
 def _tuned(program: Program, terms: list[str], counted: set[str], direct: set[str]) -> set[str]:
     """The sites that the model's own density cannot inform.
 
     A bare factor on a Dirichlet lacks its normaliser, which would bias the factor's parameters. A mixed
-    Dirichlet has no whole counts to learn its concentration from.
+    Dirichlet outside a tree has no whole counts to learn its concentration from.
     """
     reads = program.reads
     tuned = _union(reads.concentrations.get(name, frozenset()) for name in counted - direct)

@@ -27,7 +27,7 @@ class Posterior:
     plan: Plan
     estimates: dict[str, np.ndarray]  # of every unknown site
     doc_topic: np.ndarray | None  # None: the model has no such thing
-    topic_word: np.ndarray | None
+    topic_word: np.ndarray | None  # as the kernel has it: any versions side by side
     history: np.ndarray  # the objective per token, at each step
     converged: bool | None  # None: for the diagnostics of the draws to say
     draw: Callable[[int, int, list[str]], dict[str, np.ndarray]]  # (number, seed, sites)
@@ -35,6 +35,14 @@ class Posterior:
     sampling: Sampling | None = None
     doc_prior: np.ndarray | None = None  # where known: with it, new documents need no run of the model
     approximation: Approximation | None = None  # from the fast engine
+    derived: dict[str, np.ndarray] = field(default_factory=dict)  # estimates of the deterministic sites
+    params: dict[str, np.ndarray] = field(default_factory=dict)  # of a model and the guide that it carries
+
+    def topics(self, lengths: np.ndarray) -> np.ndarray | None:
+        """(topic, word), with any versions pooled. `lengths` are the training documents'."""
+        if self.survey.versions and self.topic_word is not None:
+            return self.survey.versions.pooled(self.topic_word, lengths[:, None] * self.doc_topic)
+        return self.topic_word
 
 
 def commonest(draws: np.ndarray) -> np.ndarray:

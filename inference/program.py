@@ -14,7 +14,10 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.primitives import Messenger
 
+from topiczoo.models.priors import Restricted
+
 from . import log_space
+from .kernels import FLOOR
 from .sites import INPUTS, Message, Model, Site, Survey, bare, is_weighted, support, unmasked, words_in
 from .traced import Traced
 
@@ -29,6 +32,7 @@ class Outputs(NamedTuple):
     predictions: dict[str, Any]  # each response's mean, or its classes' probabilities
     unconstrained: dict[str, Any]  # from a constrained program: the inputs that the other kind would need
     allowed: dict[str, Any]  # from a constrained program: whether those values lie in their supports
+    normals: dict[str, Any]  # of normal (doc, topic) sites: their means, and the Cholesky factor of their covariance
 
 
 class Program(Traced):
@@ -111,7 +115,7 @@ def growing_axis(before: tuple[int, ...], after: tuple[int, ...]) -> int:
 class _Runner(Messenger):
     def __init__(self, program: Program, inputs: dict[str, Array]) -> None:
         super().__init__()
-        self.program, self.inputs, self.outputs = program, inputs, Outputs({}, {}, {}, {}, {}, {}, {})
+        self.program, self.inputs, self.outputs = program, inputs, Outputs(*({} for _ in Outputs._fields))
         self._log_jacobians: dict[str, Array] = {}
 
     def __enter__(self) -> "_Runner":
@@ -137,8 +141,16 @@ class _Runner(Messenger):
             return
         name, distribution = message["name"], message["fn"]
         if name in self.program.counted:
-            self.outputs.concentrations[name] = jnp.asarray(bare(distribution).concentration, float)
+            concentration = jnp.asarray((prior := bare(distribution)).concentration, float)
+            if isinstance(prior, Restricted):
+                prior.exact, concentration = True, jnp.where(prior.allowed, concentration, FLOOR)
+            self.outputs.concentrations[name] = concentration
             return
+        site, num_topics = self.program.sites[name], self.program.survey.num_topics
+        if site.normal and site.dims[:1] == ("doc",) and site.shape[1:] == (num_topics,):
+            normal = bare(distribution)
+            root = normal.scale_tril if normal.event_dim else jnp.eye(num_topics) * jnp.ravel(normal.scale)
+            self.outputs.normals[name] = jnp.broadcast_to(normal.loc, site.shape), root.reshape(num_topics, -1)
         plain = self.program.sampling and name in self._log_jacobians and not is_weighted(message)
         if plain and (term := log_space.log_density(bare(distribution), self.inputs[name])) is not None:
             self.outputs.terms[name] = term

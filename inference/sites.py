@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import jax
@@ -11,13 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+import scipy.sparse as sp
 from jax import Array
 from numpyro import handlers
 from numpyro.distributions import biject_to, constraints
 from numpyro.primitives import Messenger
 
+from topiczoo.models.amortised import WORD_PROBS
 from topiczoo.models.corpus import Corpus
-from topiczoo.models.likelihood import Words
+from topiczoo.models.likelihood import ShapeError, Words
+from topiczoo.models.priors import Restricted
+from topiczoo.models.versions import Versions
 
 from .traced import Traced
 
@@ -38,6 +43,14 @@ class Model:
         return self.function(self.corpus, **self.options)
 
     @property
+    def guide(self) -> Callable[..., Any] | None:
+        """The guide that the function carries, with the options of any `partial` around it."""
+        function, options = self.function, dict[str, Any]()
+        while hasattr(function, "func") and not hasattr(function, "guide"):
+            function, options = function.func, getattr(function, "keywords", {}) | options
+        return partial(function.guide, **options) if hasattr(function, "guide") else None
+
+    @property
     def at_hand(self) -> bool:
         """False for a fit that was loaded without its function."""
         return not getattr(self.function, "absent", False)
@@ -56,6 +69,8 @@ class Site:
     choices: tuple[int, ...] = ()  # the values of a discrete site, if they can be listed
     cholesky: bool = False  # the factor of a correlation matrix with an LKJ prior
     raw_shape: tuple[int, ...] = ()  # in unconstrained space
+    truncated: bool = False  # its topics are a bound, and not all need be used
+    normal: bool = False  # its rows are normal, with one covariance for all, and have no scale or mask
 
     @property
     def unknown(self) -> bool:
@@ -69,6 +84,29 @@ class Survey:
     direct: dict[str, str]  # input of observe_words -> the site that goes straight into it
     obstacle: str | None  # why the engine cannot read the model, if it cannot
     traced: Traced | None = None  # a saved survey has none
+    versions: Versions | None = None
+
+    def cells(self, counts: sp.csr_matrix) -> sp.csr_matrix:
+        """The counts of the last documents, with a column for each of `topic_word`'s."""
+        return self.versions.spread(counts) if self.versions else counts
+
+    @property
+    def log_versions(self) -> float:
+        """What the kernels' log-likelihood per token lacks: they do not know a document's version."""
+        return math.log(len(self.versions.labels)) if self.versions else 0.0
+
+    @property
+    def derived(self) -> list[str]:
+        """The deterministic sites, but for word probabilities, which are too large to keep."""
+        return [name for name, site in self.sites.items() if site.kind == "deterministic" and name != WORD_PROBS]
+
+    @property
+    def drawn(self) -> list[str]:
+        return [name for name, site in self.sites.items() if site.unknown or name in self.derived]
+
+    @property
+    def truncated(self) -> bool:
+        return any(site.truncated for site in self.sites.values())
 
     def dims(self, name: str) -> tuple[str | None, ...]:
         """A site's axes: as observe_words implies, or else as the model names them."""
@@ -94,9 +132,13 @@ def survey(model: Model) -> Survey:
             model()
         return surveyor.starts
 
-    traced = Traced(run)
+    try:
+        traced = Traced(run)
+    except ShapeError as error:
+        names = [name for name, value in surveyor.values.items() if value is error.value]
+        raise ValueError(f"Site {names[0]!r}: {error}" if names else str(error)) from None
     obstacle = surveyor.obstacle if surveyor.num_topics else "it does not call observe_words"
-    return Survey(surveyor.sites, surveyor.num_topics, surveyor.direct, obstacle, traced)
+    return Survey(surveyor.sites, surveyor.num_topics, surveyor.direct, obstacle, traced, surveyor.versions)
 
 
 def bare(distribution: Any) -> Any:
@@ -122,6 +164,27 @@ def is_weighted(message: Message) -> bool:
     return message["scale"] is not None or isinstance(bare(message["fn"]), dist.MaskedDistribution)
 
 
+class OnRows(Messenger):
+    """Gives a subsampled plate "doc" these rows."""
+
+    def __init__(self, rows: Any, function: Any = None) -> None:
+        super().__init__(function)
+        self._rows, self.subsampled = rows, False
+
+    def __enter__(self) -> "OnRows":
+        super().__enter__()
+        return self
+
+    def process_message(self, message: Message) -> None:
+        if message["type"] == "plate" and message["name"] == "doc" and message["args"][1] is not None:
+            self.subsampled = True
+            _take_rows(message, jnp.asarray(self._rows))
+
+
+def _take_rows(plate: Message, rows: Array) -> None:
+    plate["args"], plate["value"] = (plate["args"][0], len(rows)), rows
+
+
 class _Surveyor(Messenger):
     def __init__(self) -> None:
         super().__init__()
@@ -129,14 +192,17 @@ class _Surveyor(Messenger):
         self.starts: dict[str, tuple[Array, Array]] = {}
         self.direct: dict[str, str] = {}
         self.num_topics = 0
+        self.versions: Versions | None = None
         self.obstacle: str | None = None
-        self._values: dict[str, Array] = {}
+        self.values: dict[str, Array] = {}
 
     def process_message(self, message: Message) -> None:
         if message["type"] == "sample" and (words := words_in(message["fn"])):
             self._note_words(message, words)
         elif message["type"] == "sample" and message["value"] is None:
             distribution = message["fn"]
+            if isinstance(restricted := bare(distribution), Restricted):
+                restricted.exact = True
             shape = distribution.shape(message["kwargs"]["sample_shape"])
             if distribution.support.is_discrete:
                 message["value"] = jnp.zeros(shape, int)
@@ -147,6 +213,8 @@ class _Surveyor(Messenger):
             self.obstacle = "it uses NumPyro's control flow or mutable state"
         elif message["type"] == "plate" and message["args"][1] not in (None, message["args"][0]):
             self.obstacle = f"its plate {message['name']!r} is subsampled"
+            if message["name"] == "doc":
+                _take_rows(message, jnp.arange(message["args"][0]))
 
     def postprocess_message(self, message: Message) -> None:
         if message["type"] not in ("sample", "param", "deterministic") or words_in(message.get("fn")):
@@ -158,12 +226,12 @@ class _Surveyor(Messenger):
             self.obstacle = f"site {name!r} is a neural network or another tree of arrays"
             return
         if message["type"] == "param":
-            value = message["value"] = self._values.get(name, jnp.array(value, float))
+            value = message["value"] = self.values.get(name, jnp.array(value, float))
             centre = biject_to(support(message)).inv(value)
             self.starts[name] = centre, jnp.ones_like(centre)
         elif message.get("is_observed") and not message["infer"].get("is_auxiliary"):
             self.starts[name] = (jnp.asarray(value, float),) * 2  # an observed site is where its data is
-        self._values[name] = value
+        self.values[name] = value
         site = _describe(message, latent=not message.get("is_observed"))
         self.sites[name] = replace(site, raw_shape=jnp.shape(self.starts.get(name, [value])[0]))
 
@@ -172,10 +240,10 @@ class _Surveyor(Messenger):
             raise ValueError("The model calls observe_words twice. A corpus's words can be observed only once.")
         if message["cond_indep_stack"]:
             raise ValueError("observe_words is inside a plate. It covers all documents itself: move it outside.")
-        self.num_topics = words.doc_topic.shape[1]
+        self.num_topics, self.versions = words.doc_topic.shape[1], words.versions
         if is_weighted(message):
             self.obstacle = "observe_words is scaled or masked"
-        unknown = {id(value): name for name, value in self._values.items() if self.sites[name].unknown}
+        unknown = {id(value): name for name, value in self.values.items() if self.sites[name].unknown}
         self.direct = {side: name for side in INPUTS if (name := unknown.get(id(getattr(words, side))))}
         words.shares = jnp.full(words.doc_topic.shape, 1 / self.num_topics)
 
@@ -203,11 +271,30 @@ def _describe(message: Message, latent: bool) -> Site:
     if discrete and distribution.has_enumerate_support:
         with jax.ensure_compile_time_eval():
             choices = tuple(np.asarray(bare(distribution).enumerate_support(expand=False)).ravel().tolist())
-    countable = latent and type(bare(distribution)) is dist.Dirichlet and not is_weighted(message)
+    countable = latent and type(bare(distribution)) in (dist.Dirichlet, Restricted) and not is_weighted(message)
     dims = _dims(message, shape, distribution.event_dim)
+    normal = latent and not is_weighted(message) and _shares_a_covariance(bare(distribution))
     kind: Any = "latent" if latent else "observed"
     labels, cholesky = (notes.get("coords", {}), notes.get("levels")), isinstance(bare(distribution), dist.LKJCholesky)
-    return Site(name, kind, shape, dims, *labels, countable, discrete, choices, cholesky)
+    return Site(
+        name,
+        kind,
+        shape,
+        dims,
+        *labels,
+        countable,
+        discrete,
+        choices,
+        cholesky,
+        truncated=notes.get("truncated", False),
+        normal=normal,
+    )
+
+
+def _shares_a_covariance(distribution: Any) -> bool:
+    if type(distribution) is dist.MultivariateNormal:
+        return math.prod(distribution.scale_tril.shape[:-2]) == 1
+    return type(distribution) is dist.Normal and math.prod(jnp.shape(distribution.scale)[:-1]) == 1
 
 
 def _refuse_outer_product(name: str, expected: tuple[int, ...], observed: tuple[int, ...]) -> None:

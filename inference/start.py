@@ -36,6 +36,15 @@ def clustered_counts(
     return mixture * lengths, counts.T @ mixture
 
 
+def clustered_branches(whole: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
+    """(doc, branch, topic) counts, in which topics that occur together share a branch. Equal ones would stay equal."""
+    roots = _unit(np.sqrt(whole))
+    profiles = _unit((roots - roots.mean(0)).T)
+    similarities = np.maximum(profiles @ profiles.T, 0)
+    labels = _cluster(_unit(similarities @ similarities), np.ones(len(profiles), bool), number, rng)
+    return whole[:, None] * (labels == np.arange(number)[:, None])
+
+
 def following_priors(
     counts: sp.csr_matrix, start: tuple[np.ndarray, np.ndarray], doc_prior: np.ndarray, word_prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

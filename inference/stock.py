@@ -12,11 +12,13 @@ from numpyro.infer import Predictive, Trace_ELBO, TraceEnum_ELBO
 from numpyro.infer.autoguide import AutoNormal
 from numpyro.primitives import Messenger
 
+from .batches import Batches
 from .plan import Plan
 from .posterior import Posterior, commonest
 from .progress import Checkpoints, leaves, with_leaves
+from .sampling.draw import Arrays
 from .settings import SVI, progress_bar
-from .sites import INPUTS, Message, Model, Survey, words_in
+from .sites import INPUTS, Message, Model, OnRows, Survey, words_in
 
 _MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
 
@@ -24,21 +26,62 @@ _MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
 def run(
     model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int, checkpoints: Checkpoints | None
 ) -> Posterior:
+    if model.guide and settings.guide is None:
+        return _run_guided(model, survey, plan, settings, seed, checkpoints)
     # In float32 the stick-breaking transform underflows on a simplex of thousands.
     with jax.enable_x64(True):
         discrete = [name for name, site in survey.sites.items() if site.discrete]
         function, guide, elbo = _assemble(model.function, settings.guide, discrete)
-        svi = numpyro.infer.SVI(function, guide, numpyro.optim.ClippedAdam(settings.learning_rate), elbo)
-        state, history, converged = _optimise(svi, model, settings, seed, checkpoints)
-        draw = partial(_draw, model, function, guide, svi.get_params(state), discrete)
+        params, history, converged = _optimise(function, guide, elbo, model, settings, seed, checkpoints)
+        rows = np.arange(model.corpus.num_docs)
+        draw = partial(_draw, model, OnRows(rows, function), OnRows(rows, guide), params, discrete)
     unknown = [name for name, site in survey.sites.items() if site.unknown]
     inputs = [f"<{side}>" if survey.num_topics else side for side in INPUTS]
     found = [name for name in inputs if survey.num_topics or name in survey.sites]
-    draws = draw(_DRAWS_FOR_MEANS, seed, list(dict.fromkeys(unknown + found)))
+    draws = draw(_DRAWS_FOR_MEANS, seed, list(dict.fromkeys(survey.drawn + found)))
     means = {name: commonest(value) if name in discrete else value.mean(0) for name, value in draws.items()}
     estimates = {name: means[name] for name in unknown}
     doc_topic, topic_word = (means.get(name) for name in inputs)
-    return Posterior(survey, plan, estimates, doc_topic, topic_word, history, converged, draw)
+    return Posterior(
+        survey,
+        plan,
+        estimates,
+        doc_topic,
+        topic_word,
+        history,
+        converged,
+        draw,
+        derived={name: means[name] for name in survey.derived},
+    )
+
+
+def _run_guided(
+    model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int, checkpoints: Checkpoints | None
+) -> Posterior:
+    """The model carries its guide, which can therefore be run again on new documents and in another process."""
+    params, history, converged = _optimise(
+        model.function, model.guide, Trace_ELBO(), model, settings, seed, checkpoints
+    )
+    params = jax.tree.map(np.asarray, params)
+    values = Batches(model, survey.drawn).whole(params, None)
+    derived = {name: values.pop(name) for name in survey.derived}
+    doc_topic, topic_word = ((values | derived).get(side) for side in INPUTS)
+    return Posterior(
+        survey,
+        plan,
+        values,
+        doc_topic,
+        topic_word,
+        history,
+        converged,
+        partial(guided_draws, model, params),
+        derived=derived,
+        params=params,
+    )
+
+
+def guided_draws(model: Model, params: Arrays, number: int, seed: int, names: list[str]) -> Arrays:
+    return Batches(model, names).draw(params, number, seed)
 
 
 def _assemble(function: Callable[..., Any], guide: Any, discrete: list[str]) -> tuple[Any, Any, Any]:
@@ -53,8 +96,9 @@ def _assemble(function: Callable[..., Any], guide: Any, discrete: list[str]) -> 
 
 
 def _optimise(
-    svi: Any, model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None
+    function: Any, guide: Any, elbo: Any, model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None
 ) -> tuple[Any, np.ndarray, bool]:
+    svi = numpyro.infer.SVI(function, guide, numpyro.optim.ClippedAdam(settings.learning_rate), elbo)
     state = svi.init(jax.random.key(seed), model.corpus, **model.options)
     update = jax.jit(lambda state: svi.stable_update(state, model.corpus, **model.options))
     tokens, history = int(model.corpus.lengths.sum()), []
@@ -73,10 +117,10 @@ def _optimise(
             if step % _WINDOW == 0 and step >= 3 * _WINDOW:
                 levels = np.nanmedian(np.reshape(history[-3 * _WINDOW :], (3, _WINDOW)), 1)
                 if levels[-1] - levels[0] < 2 * settings.tolerance:
-                    return state, np.array(history), True
+                    return svi.get_params(state), np.array(history), True
             if checkpoints and checkpoints.due:
                 checkpoints.write({"state": leaves(state), "history": history})
-    return state, np.array(history), False
+    return svi.get_params(state), np.array(history), False
 
 
 def _draw(

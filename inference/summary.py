@@ -16,7 +16,7 @@ _EVEN_LENGTH = 20  # at this length the two estimates weigh the same; beyond it 
 def settle(engine: Engine, seed: int) -> None:
     """Undo the last step's momentum, and give each discrete site its likeliest value."""
     state = engine.state
-    for site in state.counted.values():
+    for site in filter(None, [*state.counted.values(), state.logistic]):
         site.settle()
     for enumerator in engine.enumerators:
         state.choices[enumerator.name] = enumerator.values[enumerator.probabilities.argmax(1)]
@@ -64,13 +64,15 @@ def mean_input(engine: Engine, side: str) -> np.ndarray:
         if side == "doc_topic" and enumerator.moves_words:
             mean = enumerator.mean_doc_topic()
     mean = np.array(mean.T if side == "topic_word" else mean, float, order="C")
-    require_simplex(side, mean)
+    require_simplex(side, mean, engine.state.program.reads.inputs[side])
     return mean / mean.sum(1, keepdims=True)
 
 
-def estimates(state: State) -> dict[str, np.ndarray]:
-    names = state.plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED)
+def estimates(state: State) -> tuple[dict[str, np.ndarray], ...]:
+    """Of the unknown sites, then of the deterministic ones."""
+    derived = state.program.survey.derived
+    names = state.plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED) + derived
     values = state.values(also=state.counted)
     if names:
         values |= state.program.values_of(tuple(names))(values)
-    return {name: np.asarray(values[name]) for name in state.program.free}
+    return tuple({name: np.asarray(values[name]) for name in each} for each in (state.program.free, derived))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from . import start, stock, summary
+from . import plain, start, stock, summary, truncation
 from .approximation import Approximation
 from .convergence import ConvergenceWarning, Monitor
 from .engine import Batch, Engine
-from .kernels import KERNELS
+from .kernels import KERNELS, Side
 from .plan import Plan, Rule, read, stock_plan
 from .posterior import Posterior
 from .program import Program
@@ -27,9 +27,11 @@ Watcher = Callable[[Posterior], None]
 _MAX_STEPS = 1000
 _SET_ASIDE = 0.1
 _TUNING_SLACK = 4  # times the tolerance: the stage that follows tuning will move the counts anyway
+_GRADIENT_SLACK = 4  # likewise, where an input takes gradient steps: each costs several sweeps, and the start is good
 _BATCHED_FROM, _CELLS_PER_BATCH = 5_000_000, 4_000_000
 _FIRST_BATCH_STEPS, _LATER_BATCH_STEPS = 100, 15
 _GIBBS_STEPS, _SHORT = 40, 80  # the mean length in tokens up to which they pay
+_PLAIN_STEPS, _PLAIN_ALPHA, _PLAIN_ETA = 100, 0.1, 0.05
 _EARLY_SPREAD, _EARLY_STEPS = 0.25, 150
 
 
@@ -38,14 +40,15 @@ def run_svi(
 ) -> Posterior:
     """The fast engine shows `watch` the fit so far, at steps 1, 2, 4, 8 and so on."""
     found = survey(model)
-    if reason := "a guide was given" if settings.guide is not None else found.obstacle:
+    guided = settings.guide is not None or model.guide
+    if reason := "a guide was given" if guided else found.obstacle:
         plan = stock_plan(found, reason)
     else:
         program, plan = read(model, found)
     if plan.fast:
         posterior = run_engine(model, program, plan, settings, seed, watch, checkpoints)
     else:
-        if settings.guide is None:
+        if not guided:
             warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=4)
         posterior = stock.run(model, found, plan, settings, seed, checkpoints)
     if not posterior.converged:
@@ -96,7 +99,8 @@ class _Course:
         checkpoints: Checkpoints | None,
     ) -> None:
         self.watch, self.checkpoints, self.corpus = watch, checkpoints, model.corpus
-        self.counts, self.state, self.settings, self.seed = model.corpus.counts, state, settings, seed
+        self.survey, self.state, self.settings, self.seed = state.program.survey, state, settings, seed
+        self.counts, self.truncated = model.corpus.counts, self.survey.truncated and state.plan.collapses("doc_topic")
         self.engine = Engine(state, KERNELS[settings.chosen_kernel])
         self.max_steps = settings.max_steps or _MAX_STEPS
         self.history: list[float] = []
@@ -106,9 +110,12 @@ class _Course:
     def run(self) -> Posterior:
         state, engine, stages = self.state, self.engine, self._stages()
         resumed = self.checkpoints and self.checkpoints.resumed
-        tuning = state.tuned and not (resumed and resumed["stage"] == len(stages) - 1)
+        tuning = (state.tuned or self.truncated) and not (resumed and resumed["stage"] == len(stages) - 1)
         with progress_bar(self.settings.progress, "Fitting") as self.bar:
-            engine.use(*(split_tokens(self.counts, _SET_ASIDE, self.seed) if tuning else [self.counts]))
+            parts = list(
+                map(self.survey.cells, split_tokens(self.counts, _SET_ASIDE, self.seed) if tuning else [self.counts])
+            )
+            engine.use(*parts)
             engine.begin(self._start())
             self._batches = self._plan_batches()
             if resumed:
@@ -116,7 +123,10 @@ class _Course:
             self._run_batches()
             for stage in stages[self._stage :]:
                 if tuning and stage is stages[-1]:
-                    engine.use(self.counts)
+                    if self.truncated:
+                        aside = KERNELS[self.settings.chosen_kernel](parts[1], self.survey.num_topics)
+                        truncation.retire_surplus(engine, aside, partial(self._step, None))
+                    engine.use(self.survey.cells(self.counts))
                 self._converge(stage)
                 self._stage += 1
             self._finish_by_sampling()
@@ -126,32 +136,48 @@ class _Course:
     def _stages(self) -> list[_Stage]:
         """All but the last leave out the tokens that are set aside for tuning, if any are."""
         tolerance, stages = self.settings.tolerance, []
+        if self.engine.learner and self.engine.learner.sides:
+            tolerance *= _GRADIENT_SLACK
         if self.engine.learner and self.state.plan.reads_shares:
             # With little spread in the shares a response pulls hard, and gets topics of its own.
             stages.append(_Stage(tolerance, min(_EARLY_STEPS, self.max_steps), _EARLY_SPREAD, must_converge=False))
-        if self.state.tuned:
+        if self.state.tuned or self.truncated:
             stages.append(_Stage(tolerance * _TUNING_SLACK, self.max_steps))
         return [*stages, _Stage(tolerance, self.max_steps)]
 
     def _posterior(self, converged: bool) -> Posterior:
         state, engine, approximation = self.state, self.engine, Approximation.of(self.engine)
+        estimates, derived = summary.estimates(state)
         return Posterior(
             state.program.survey,
             state.plan,
-            summary.estimates(state),
+            estimates,
             summary.mean_input(engine, "doc_topic"),
             summary.mean_input(engine, "topic_word"),
             np.array(self.history),
             converged,
             partial(approximation.draw, state.program),
-            state.fitted.widths() if state.fitted else {},
+            state.scales(of_points=True),
             # With other metadata, a model that reads some might take another branch.
-            doc_prior=None if self.corpus.consulted else summary.shared_doc_prior(state),
+            doc_prior=None if self.corpus.consulted or self.survey.versions else summary.shared_doc_prior(state),
             approximation=approximation,
+            derived=derived,
         )
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
-        rng, num_topics = np.random.default_rng(self.seed), self.state.program.survey.num_topics
+        """Where the inputs of observe_words take gradient steps, cheap sweeps under plain Dirichlets go first."""
+        counts, engine = self._first_counts(), self.engine
+        if not (self.survey.versions or (engine.learner and engine.learner.sides)):
+            return counts
+        docs, words = map(plain.collapsed, counts, (_PLAIN_ALPHA, _PLAIN_ETA))
+        plain.sweep(
+            KERNELS[self.settings.chosen_kernel](self.counts, self.survey.num_topics), docs, words, _PLAIN_STEPS
+        )
+        topics = np.tile(words.counts + words.prior, (engine.matrix.shape[1] // self.counts.shape[1], 1))
+        return engine.kernel.sweep(docs.side(False), Side.fixed(topics))[:2]
+
+    def _first_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        rng, num_topics = np.random.default_rng(self.seed), self.survey.num_topics
         if self.state.plan.reads_shares:
             # A clustered start is already an optimum for the words alone, and a response cannot move it far.
             return start.random_counts(self.counts, num_topics, rng)
@@ -162,7 +188,7 @@ class _Course:
         if self.settings.batch_size:
             number = -(-num_docs // self.settings.batch_size)
         elif cells > _BATCHED_FROM and not self.state.plan.reads_shares and not self.engine.enumerators:
-            number = min(max(cells // _CELLS_PER_BATCH, 4), 16, num_docs // (20 * self.state.program.survey.num_topics))
+            number = min(max(cells // _CELLS_PER_BATCH, 4), 16, num_docs // (20 * self.survey.num_topics))
         else:
             number = 1
         if number < 2:
@@ -208,7 +234,7 @@ class _Course:
             self.checkpoints.write(capture(self))
 
     def _step(self, batch: Batch | None) -> float:
-        self.history.append(self.engine.step(batch))
+        self.history.append(self.engine.step(batch) + self.survey.log_versions)
         self.bar.set_postfix_str(f"log-likelihood per token {self.history[-1]:.4f}", refresh=False)
         self.bar.update()
         if self.watch and len(self.history).bit_count() == 1:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import checks, covariates, formulas, gensim_corpora, text
+from . import checks, covariates, formulas, gensim_corpora, groupings, text
 from .graphs import Edges, Graph, Links, same, undirected
 
 
@@ -217,7 +217,7 @@ class Corpus:
 
     def column(self, name: str, *, missing_ok: bool = False) -> np.ndarray:
         """A column of numbers. With `missing_ok`, as for a response, missing values are NaN."""
-        values = self._select(name)
+        values = self.select(name)
         if not missing_ok:
             # New documents may lack a response; the engine checks that what it needs of them is finite.
             covariates.require_present(values.iloc[: self.num_trained])
@@ -229,26 +229,47 @@ class Corpus:
 
     def design_info(self, formula: str) -> formulas.Design:
         """The matrix of `design`, with its columns' names and scales."""
-        return self._once(("design", formula), lambda: formulas.build_design(self.meta, formula, self.num_trained))
+        return self.remembered(("design", formula), lambda: formulas.build_design(self.meta, formula, self.num_trained))
 
     def groups(self, name: str, sep: str | None = None) -> np.ndarray:
-        """A (documents, groups) matrix whose rows sum to 1, groups in sorted order. `sep` splits cells."""
-        return covariates.group_shares(self._select(name), sep, self.num_trained)
+        """`members` as a (documents, groups) matrix whose rows sum to 1."""
+        return self.members(name, sep).dense()
+
+    def members(self, name: str, sep: str | None = None) -> groupings.Members:
+        """Which documents belong to which groups, those in sorted order. `sep` splits cells."""
+        return self.remembered(
+            ("members", name, sep), lambda: groupings.members(self.select(name), sep, self.num_trained)
+        )
+
+    def levels(self, name: str) -> pd.Categorical:
+        """Each document's one value in a column of categories."""
+        return groupings.levels(self.select(name), self.num_trained)
+
+    def periods(self, name: str, number: int) -> pd.Categorical:
+        """Each document's slice of time, of at most `number`."""
+        return groupings.periods(self.select(name), number, self.num_trained)
 
     def edges(self, graph: Graph) -> np.ndarray:
         """A graph's (edges, 2) row numbers: undirected, each pair once, no loops. A column's name means `same`."""
-        return self._once(("edges", graph), lambda: self._edges(graph)).pairs
+        return self.remembered(("edges", graph), lambda: self._edges(graph)).pairs
 
     def edge_weights(self, graph: Graph) -> np.ndarray:
-        return self._once(("edges", graph), lambda: self._edges(graph)).weights
+        return self.remembered(("edges", graph), lambda: self._edges(graph)).weights
 
     @property
     def consulted(self) -> bool:
         """Whether a model has asked this snapshot for a column, a design, groups or edges."""
         return bool(self._memo)
 
-    def _select(self, name: str) -> pd.Series:
-        return self._once(("column", name), lambda: covariates.select(self.meta, name))
+    @property
+    def growth(self) -> list[tuple[int, int]]:
+        """The sizes, before and after, of the axes that new documents have lengthened."""
+        groups = [each for each in (self._memo or {}).values() if isinstance(each, groupings.Members)]
+        return [(self.num_trained, self.num_docs), *((each.num_known, len(each.labels)) for each in groups)]
+
+    def select(self, name: str) -> pd.Series:
+        """A column as it is."""
+        return self.remembered(("column", name), lambda: covariates.select(self.meta, name))
 
     def _edges(self, graph: Graph) -> Edges:
         if not isinstance(graph, str):
@@ -261,7 +282,8 @@ class Corpus:
             return self._edges(same(graph))
         raise checks.not_found("graph or metadata column", graph, [*self.links, *self.meta.columns])
 
-    def _once(self, key: Any, build: Callable[[], Any]) -> Any:
+    def remembered(self, key: Any, build: Callable[[], Any]) -> Any:
+        """What `build` returns, built once for a snapshot: the engine runs a model several times."""
         memo = {} if self._memo is None else self._memo
         if key not in memo:
             memo[key] = build()

@@ -99,15 +99,6 @@ def memberships(values: pd.Series, sep: str | None) -> pd.Series:
     return members[~pd.MultiIndex.from_arrays([members.index, members]).duplicated()]
 
 
-def group_shares(values: pd.Series, sep: str | None, num_trained: int) -> np.ndarray:
-    members = memberships(values, sep)
-    require_present(values.where(np.isin(np.arange(len(values)), members.index)), first_new(values, num_trained))
-    levels = sorted_levels(members[members.index < num_trained])
-    shares = np.zeros((len(values), len(levels)), np.float32)
-    shares[members.index, level_codes(members, levels)] = 1
-    return shares / shares.sum(1, keepdims=True)
-
-
 def first_new(values: pd.Series, num_trained: int) -> int:
     """The first row that has not been checked in training."""
     return num_trained if num_trained < len(values) else 0

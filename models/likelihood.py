@@ -9,37 +9,67 @@ import numpy as np
 import numpyro
 from jax import Array
 from numpyro.distributions import Distribution, constraints
+from scipy.special import gammaln
 
 from .corpus import Corpus
+from .versions import Versions
 
 _CHUNK = 8192  # cells at a time, so that no array of tokens x topics exists
 
 
-def observe_words(corpus: Corpus, doc_topic: Array, topic_word: Array) -> Array:
+class ShapeError(ValueError):
+    """An input of observe_words has the wrong shape. An engine that knows which site `value` is can name it."""
+
+    def __init__(self, message: str, value: Any = None) -> None:
+        super().__init__(message)
+        self.value = value
+
+
+def observe_words(corpus: Corpus, doc_topic: Array, topic_word: Array, version: Any = None) -> Array:
     """Observe the corpus's words; return each document's shares of assigned topics, (doc, topic).
 
-    Stock NumPyro inference gets the expectation of the shares. A document without words has its `doc_topic`.
+    Where topics are worded differently in different documents, `topic_word` is (version, topic, word), and `version`
+    gives each document's. Stock NumPyro inference gets the expectation of the shares. A document without words has its
+    `doc_topic`.
     """
-    words = Words(corpus, doc_topic, topic_word)
+    words = Words(corpus, doc_topic, topic_word, version)
     value = numpyro.sample("words", words, obs=corpus.tokens if corpus.observed else None)
     return words.expected_shares(value) if words.shares is None else words.shares
 
 
+def observe_counts(corpus: Corpus, doc_weights: Array, word_weights: Array, size: Array | None = None) -> Array:
+    """Observe each count as Poisson with mean `doc_weights @ word_weights`, at a cost in non-zero cells only.
+
+    Where both already have rows that sum to 1, give each document's expected `size`, which multiplies its means:
+    the engine then counts them, and needs no gradients.
+    """
+    if size is None:
+        tokens = doc_weights * word_weights.sum(1)
+        size = tokens.sum(1)
+        doc_weights, word_weights = tokens / size[:, None], word_weights / word_weights.sum(1, keepdims=True)
+    # Poisson counts are a Poisson length, and the words given that. The orderings of the words are not counted.
+    cells = corpus.counts.tocoo()
+    orderings = np.bincount(cells.row, gammaln(cells.data + 1.0), corpus.num_docs)
+    with numpyro.plate("doc", corpus.num_docs):
+        numpyro.factor("lengths", jax.scipy.special.xlogy(corpus.lengths * 1.0, size) - size - orderings)
+    return observe_words(corpus, doc_weights, word_weights)
+
+
 class Words(Distribution):
-    """One word number for each token of a corpus, document after document, with the lengths fixed."""
+    """One word number for each token of a corpus, document after document, with the lengths fixed.
+
+    Versions of the topics lie side by side in `topic_word`, as if each had a vocabulary of its own.
+    """
 
     pytree_data_fields = ("doc_topic", "topic_word")
-    pytree_aux_fields = ("corpus",)
+    pytree_aux_fields = ("corpus", "versions")
     shares: Array | None = None  # set by whatever assigns topics: `sample`, or an engine
 
-    def __init__(self, corpus: Corpus, doc_topic: Array, topic_word: Array) -> None:
-        docs, words = jnp.shape(doc_topic), jnp.shape(topic_word)
-        if len(docs) != 2 or (docs[0], words) != (corpus.num_docs, (docs[1], corpus.num_words)):
-            raise ValueError(
-                f"observe_words needs doc_topic of shape ({corpus.num_docs}, topics) and topic_word of shape (topics, "
-                f"{corpus.num_words}), but got {docs} and {words}. Sample them in the plates 'doc' and 'topic', sized "
-                "by corpus.num_docs and num_topics, and pass them in that order."
-            )
+    def __init__(self, corpus: Corpus, doc_topic: Array, topic_word: Array, version: Any = None) -> None:
+        _require_shapes(corpus, doc_topic, topic_word, version is not None)
+        self.versions = None if version is None else Versions.of(version, len(topic_word), corpus.num_docs)
+        if self.versions:
+            topic_word = jnp.moveaxis(topic_word, 0, 1).reshape(jnp.shape(topic_word)[1], -1) / len(topic_word)
         self.corpus, self.doc_topic, self.topic_word = corpus, doc_topic, topic_word
         super().__init__(event_shape=(int(corpus.lengths.sum()),), validate_args=False)
 
@@ -53,7 +83,8 @@ class Words(Distribution):
         topics = _inverse_cdf(self.doc_topic, docs, for_topics)
         if not sample_shape:
             self.shares = self._as_shares(jnp.zeros(jnp.shape(self.doc_topic)).at[docs, topics].add(1))
-        return _inverse_cdf(self.topic_word, topics, for_words)
+        rows = topics * len(self.versions.labels) + self.versions.codes[docs] if self.versions else topics
+        return _inverse_cdf(jnp.reshape(self.topic_word, (-1, self.corpus.num_words)), rows, for_words)
 
     def log_prob(self, value: Any) -> Array:
         if jnp.ndim(value) > 1:
@@ -82,10 +113,14 @@ class Words(Distribution):
             docs, words, counts = self._token_docs(), value, np.ones(len(value), np.int32)
         if not len(docs):
             return start
+        word_topic = jnp.asarray(self.topic_word).T
+        if self.versions:
+            words = words + self.versions.codes[docs] * self.corpus.num_words
+            word_topic *= len(self.versions.labels)
         size = min(_CHUNK, len(docs))
         padding = (0, -len(docs) % size)
         chunks = jnp.pad(docs, padding, "edge"), jnp.pad(words, padding, "edge"), jnp.pad(counts, padding)
-        doc_topic, word_topic = jnp.asarray(self.doc_topic), jnp.asarray(self.topic_word).T
+        doc_topic = jnp.asarray(self.doc_topic)
 
         @jax.checkpoint
         def step(total: Array, chunk: tuple[Array, Array, Array]) -> tuple[Array, None]:
@@ -93,6 +128,36 @@ class Words(Distribution):
             return add(total, docs, counts, doc_topic[docs] * word_topic[words]), None
 
         return jax.lax.scan(step, start, tuple(chunk.reshape(-1, size) for chunk in chunks))[0]
+
+
+def _require_shapes(corpus: Corpus, doc_topic: Array, topic_word: Array, versioned: bool) -> None:
+    docs, words = jnp.shape(doc_topic), jnp.shape(topic_word)
+    if (
+        len(docs) == 2
+        and docs[0] != corpus.num_docs
+        and docs[1] == corpus.num_words
+        and words[:1] == (corpus.num_docs,)
+    ):
+        raise ShapeError("observe_words got topic_word before doc_topic. Pass them in the other order.")
+    topics = docs[-1] if docs[:1] == (corpus.num_docs,) or len(docs) == 1 else "topics"
+    needs = [
+        ("doc_topic", doc_topic, docs, (corpus.num_docs, topics), "numpyro.plate('doc', corpus.num_docs)"),
+        ("topic_word", topic_word, words[versioned:], (topics, corpus.num_words), "numpyro.plate('topic', num_topics)"),
+    ]
+    for side, value, shape, wanted, plate in needs:
+        if shape != wanted:
+            if len(shape) < 2:
+                remedy = f"Sample it inside {plate}"
+            elif len(shape) > 2:
+                remedy = "Take it out of any other plate; if it is (version, topic, word), pass `version` too"
+            elif shape[::-1] == wanted or (topics == "topics" and shape[1] == corpus.num_docs):
+                remedy = "It is transposed: pass its .T, if its rows then sum to 1"
+            else:
+                remedy = "Take the sizes from corpus.num_docs, corpus.num_words and num_topics"
+            needed = ", ".join(map(str, ["versions"] * (versioned and side == "topic_word") + [*wanted]))
+            raise ShapeError(
+                f"observe_words needs {side} of shape ({needed}), and got {jnp.shape(value)}. {remedy}.", value
+            )
 
 
 @jax.jit

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from . import checks, text
+from . import checks, covariates, text
 from .corpus import Corpus
 from .graphs import Links
 
@@ -47,7 +47,9 @@ def in_vocabulary(new: Corpus | Iterable[str], trained: Corpus) -> tuple[Corpus,
 
 def appended(trained: Corpus, new: Corpus) -> Corpus:
     """The training documents followed by the new ones, which link to training documents only."""
-    meta = pd.concat([trained.meta, new.meta[new.meta.columns.intersection(trained.meta.columns)]], ignore_index=True)
+    names = {name: covariates.column_named(new.meta, name) for name in trained.meta.columns}
+    own = pd.DataFrame({name: new.meta[theirs] for name, theirs in names.items() if theirs is not None}, new.meta.index)
+    meta = pd.concat([trained.meta, own], ignore_index=True)
     for name in trained.meta.select_dtypes("category"):
         known = trained.meta[name].cat.categories
         meta[name] = pd.Categorical(meta[name], known.union(meta[name].dropna().astype(object).unique(), sort=False))
@@ -55,7 +57,9 @@ def appended(trained: Corpus, new: Corpus) -> Corpus:
         warnings.warn(f"The training corpus has no graph named {name!r}, so its links have no effect.", stacklevel=2)
     links = {name: _joined_links(name, trained, new) for name in trained.links}
     counts = sp.vstack([trained.counts, new.counts], "csr")
-    return Corpus(counts, trained.vocab, meta, links, num_new=new.num_docs).snapshot()
+    return Corpus(
+        counts, trained.vocab, meta, links, preprocessing=trained.preprocessing, num_new=new.num_docs
+    ).snapshot()
 
 
 def _count(texts: np.ndarray, trained: Corpus) -> tuple[sp.csr_matrix, list[str]]:

@@ -1,6 +1,7 @@
 """Topic models as a few lines of NumPyro, fitted by one fast engine. The public names are listed in `api.py`."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ _APART = {"read": ".readers", "Corpus": ".models.corpus", "TopicModel": ".estima
 def __getattr__(name: str) -> Any:
     if name in _APART:
         return getattr(import_module(_APART[name], __name__), name)
+    if name.isidentifier() and not name.startswith("_") and find_spec(f".{name}", __name__):
+        return import_module(f".{name}", __name__)
     # JAX takes a second to import, and `topiczoo --help` should not wait for it.
     api = import_module(".api", __name__)
     if name == "__all__" or name in api.__all__:

@@ -2,14 +2,18 @@
 
 import topiczoo.datasets as datasets
 import topiczoo.models as models
+import topiczoo.testing as testing
 from topiczoo.inference.convergence import ConvergenceWarning
 from topiczoo.inference.settings import MCMC, NUTS, SVI
-from topiczoo.models import factors, graphs, priors
+from topiczoo.models import amortised, factors, graphs, logistic, priors
 from topiczoo.models.corpus import Corpus
-from topiczoo.models.likelihood import observe_words
+from topiczoo.models.likelihood import observe_counts, observe_words
+from topiczoo.models.links import observe_links
 from topiczoo.models.response import observe_response
 
+from .baselines import lsi
 from .diagnostics import Diagnosis
+from .diagrams import diagram
 from .evaluation import splits
 from .evaluation.checks import Checks
 from .evaluation.compare import compare
@@ -34,19 +38,26 @@ __all__ = [
     "External",
     "Fit",
     "Score",
+    "amortised",
     "compare",
     "datasets",
+    "diagram",
     "factors",
     "fit",
     "given_topics",
     "graphs",
     "load",
+    "logistic",
+    "lsi",
     "models",
+    "observe_counts",
+    "observe_links",
     "observe_response",
     "observe_words",
     "priors",
     "read",
     "simulate",
     "splits",
+    "testing",
     "write",
 ]

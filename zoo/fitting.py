@@ -2,6 +2,7 @@
 
 import inspect
 import time
+import warnings
 from collections.abc import Callable, Collection
 from numbers import Real
 from typing import Any
@@ -55,6 +56,12 @@ def fit(
         if file:
             file.finish(result)
     warn_of_empty_documents(corpus)
+    if result._posterior.survey.truncated and len(result.used_topics) == len(result.topic_word):
+        warnings.warn(
+            f"All {len(result.topic_word)} topics are in use, so the truncation binds: the data may want more. Raise "
+            "num_topics.",
+            stacklevel=2,
+        )
     return result
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from topiczoo.inference.sampling.run import SIZES
+from topiczoo.inference.sampling.run import SIZES, VERSIONS
 from topiczoo.inference.sites import INPUT_DIMS, Survey
 from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus
@@ -15,7 +15,7 @@ from topiczoo.models.corpus import Corpus
 Sites = Sequence[str] | str | None
 
 # What a sampler records beside the sites. An input is in brackets where another site has its name.
-RECORDED_DIMS: dict[str, tuple[str, ...]] = {SIZES: ("topic",), **INPUT_DIMS}
+RECORDED_DIMS: dict[str, tuple[str, ...]] = {SIZES: ("topic",), VERSIONS: ("topic", "version_word"), **INPUT_DIMS}
 
 
 def labelled_input(side: str, values: np.ndarray, corpus: Corpus) -> xr.DataArray:
@@ -42,7 +42,12 @@ def _dims(name: str, survey: Survey) -> list[str]:
 
 
 def _coords(dims: tuple[str, ...], shape: tuple[int, ...], corpus: Corpus, own: dict[str, Any]) -> dict[str, Any]:
-    known = {"doc": corpus.ids.to_numpy(), "word": np.array(corpus.vocab, object), **own}
+    known = {
+        "doc": corpus.ids.to_numpy(),
+        "word": np.array(corpus.vocab, object),
+        **own,
+        "topic": (),
+    }  # topics go by number
     return {
         dim: known[dim] if len(known.get(dim, ())) == size else np.arange(size)
         for dim, size in zip(dims, shape, strict=True)

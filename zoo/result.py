@@ -14,6 +14,7 @@ import xarray as xr
 from topiczoo.inference.convergence import ConvergenceWarning
 from topiczoo.inference.fold_in import FoldIn
 from topiczoo.inference.posterior import Posterior, Sampling
+from topiczoo.inference.probabilities import ByProbabilities
 from topiczoo.inference.progress import Progress
 from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.run import Run
@@ -61,7 +62,10 @@ class Fit(Queries):
         self, model: Model, posterior: Posterior, engine: SVI | Run | Paused, seed: int, seconds: float
     ) -> None:
         self._model, self._posterior, self._engine, self._seed = model, posterior, engine, seed
-        self._fold_in = FoldIn(model, posterior, (engine if isinstance(engine, SVI) else SVI()).chosen_kernel)
+        kernel = (engine if isinstance(engine, SVI) else SVI()).chosen_kernel
+        self._fold_in = (
+            FoldIn(model, posterior, kernel) if posterior.survey.num_topics else ByProbabilities(model, posterior)
+        )
         self._own_guide = getattr(engine, "guide", None) is not None
         self.corpus, self.seconds, self.plan = model.corpus, seconds, posterior.plan
         self.validation = pd.Series(name="perplexity", dtype=float).rename_axis("step")  # see tz.SVI(validation=)
@@ -73,8 +77,8 @@ class Fit(Queries):
 
     @cached_property
     def estimates(self) -> xr.Dataset:
-        """A point estimate of every latent site and parameter, such as DMR's `weights`."""
-        return labelled_sites(self._posterior.estimates, self._posterior.survey, self.corpus)
+        """A point estimate of every parameter and every site, latent or deterministic, such as DMR's `weights`."""
+        return labelled_sites(self._posterior.estimates | self._posterior.derived, self._posterior.survey, self.corpus)
 
     @property
     def history(self) -> pd.Series:
@@ -98,7 +102,7 @@ class Fit(Queries):
         A sampler's are picked from those that it kept, so there may be fewer than `number`.
         """
         require_whole("number", number, 1)
-        known = [name for name, site in self._posterior.survey.sites.items() if site.kind not in ("observed", "factor")]
+        known = self._posterior.survey.drawn
         names = site_names(sites, self._posterior.sampling.samples.means if self._posterior.sampling else known)
         values = self._posterior.draw(number, seed, known if names is None else names)
         draws = labelled_sites(values, self._posterior.survey, self.corpus, "draw")
@@ -149,7 +153,7 @@ class Fit(Queries):
         model. SVI's own draws are `approximate`.
         """
         names, groups = site_names(sites, None), dict[str, xr.Dataset]()
-        if self._posterior.sampling or (mcmc and self._model.at_hand):
+        if self._posterior.sampling or (mcmc and self._model.at_hand and not self._model.guide):
             groups |= export.sampled_groups(*self._sampled(names), self.corpus, names)
         else:
             site_names(names, self._posterior.estimates)

@@ -46,5 +46,9 @@ def simulate(
     if not with_sites:
         return simulated
     names = [name for name, site in found.sites.items() if site.kind != "factor" and name not in responses]
+    if found.versions:
+        values["<topic_word>"] = found.versions.pooled(
+            values["<topic_word>"], corpus.lengths[:, None] * values["<doc_topic>"]
+        )
     inputs = {side: labelled_input(side, values[f"<{side}>"], corpus) for side in INPUTS if side not in names}
     return simulated, labelled_sites({name: values[name] for name in names}, found, corpus).assign(inputs)

@@ -33,8 +33,7 @@ class Samplers:
         self.choices = [ChoiceSampler(target, name) for name in plan.sites(Rule.ENUMERATED)]
         self.shares = ShareSampler(target) if plan.reads_shares else None
         self.continuous = ContinuousSampler(target, sweeps) if plan.sites(Rule.WITHIN_GIBBS) else None
-        derived = [name for name, site in target.survey.sites.items() if site.kind == "deterministic"]
-        self.gives_shares = any(SHARES in target.program.reads.values[name] for name in derived)
+        self.gives_shares = any(SHARES in target.program.reads.values[name] for name in target.survey.derived)
 
 
 class GibbsChain:
@@ -76,7 +75,7 @@ class GibbsChain:
                 tallies[name] += tally.sum(1)
                 self._tallies[name] += tally * (not adapting)
         rates = {f"{name}_acceptance": taken / made if made else 1.0 for name, (taken, made) in tallies.items()}
-        stats = {"log_likelihood": log_likelihood, **rates}
+        stats = {"log_likelihood": log_likelihood + self._target.survey.log_versions, **rates}
         if samplers.continuous and self._tuning:
             stats |= samplers.continuous.update(self.values, self._evidence(), self._tuning, adapting, self._rng)
             self.refresh()

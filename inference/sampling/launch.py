@@ -28,6 +28,11 @@ def launch(
 ) -> Run:
     """`fitted` is an SVI fit to start from, if there is one already. `resumed` is a run to go on with."""
     found = survey(model)
+    if model.guide:
+        raise ValueError(
+            "This model is fitted through an encoder network, which only SVI trains, and sampling its dense word "
+            "probabilities is impractical at real sizes. Use method='svi'; it has no intervals."
+        )
     if isinstance(settings, NUTS):
         _require_small(model, found, settings)
     program, plan = (None, stock_plan(found, found.obstacle)) if found.obstacle else read(model, found)
@@ -52,7 +57,9 @@ def launch(
     chains: list[Chain]
     if isinstance(settings, MCMC):
         samplers = Samplers(target, settings.warmup, settings.target_accept, settings.sweeps or _sweeps(model, found))
-        chains = [GibbsChain(samplers, model.corpus.counts, *pair) for pair in zip(starts, rngs, strict=True)]
+        chains = [
+            GibbsChain(samplers, found.cells(model.corpus.counts), *pair) for pair in zip(starts, rngs, strict=True)
+        ]
         target.plan.notes["words"] = f"{samplers.sweeps} sweep{'s' * (samplers.sweeps > 1)} in each iteration"
         shown, derive = target.plan, target.derive
     else:

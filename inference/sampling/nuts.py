@@ -15,7 +15,7 @@ from numpyro.primitives import Messenger
 from ..program import SHARES
 from ..progress import leaves, with_leaves
 from ..settings import NUTS
-from ..sites import INPUTS, Message, Model, Survey, support, words_in
+from ..sites import INPUTS, Message, Model, OnRows, Survey, support, words_in
 from .draw import Arrays, Draw, Start
 
 _STATS = {"accept_prob": "acceptance_rate", "diverging": "diverging", "energy": "energy", "num_steps": "n_steps"}
@@ -28,7 +28,7 @@ class StockSampler:
         self._survey, self._warmup = survey, settings.warmup
         self._options = {"target_accept_prob": settings.target_accept, "max_tree_depth": settings.max_tree_depth}
         self._tokens = max(int(model.corpus.lengths.sum()), 1)
-        self._model = _FlatPriors(handlers.substitute(model, held))
+        self._model = _FlatPriors(OnRows(np.arange(model.corpus.num_docs), handlers.substitute(model, held)))
         self._held, self._discrete = held, [name for name, site in survey.sites.items() if site.discrete]
         if self._discrete:
             from numpyro.contrib.funsor import config_enumerate  # slow to import
@@ -76,7 +76,7 @@ class StockSampler:
         return handlers.trace(handlers.seed(handlers.substitute(self._model, values), 0)).get_trace()
 
     def _deterministic(self, values: Arrays) -> Any:
-        return {name: each["value"] for name, each in self._trace(values).items() if each["type"] == "deterministic"}
+        return {name: each["value"] for name, each in self._trace(values).items() if name in self._survey.derived}
 
 
 class NutsChain:

@@ -52,7 +52,7 @@ def draw_prior(generate: Generator, seed: int, steps: int) -> Arrays:
         others = {name for name, site in survey.sites.items() if site.unknown} - field
         target = Target(model, survey, counted, others, survey.sites.keys() - field - factors)
         start = Start(values, {side: values[f"<{side}>"] for side in INPUTS}, {})
-        no_words = sp.csr_matrix(model.corpus.counts.shape, dtype=np.int32)
+        no_words = survey.cells(sp.csr_matrix(model.corpus.counts.shape, dtype=np.int32))
         chain = GibbsChain(Samplers(target, steps // 2, _TARGET_ACCEPT, 1), no_words, start, rng)
         for step in range(steps):
             chain.advance(step < steps // 2)

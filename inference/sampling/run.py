@@ -23,6 +23,7 @@ from .symmetry import Symmetry
 
 _TURN = 5  # iterations for which a thread stays with one chain
 SIZES = "topic_size"  # small enough for every draw to be kept
+VERSIONS = "topic_versions"  # topic_word, where it has versions side by side
 
 
 class Run:
@@ -41,13 +42,14 @@ class Run:
     ) -> None:
         """A draw is numbered to match its chain's mean, the chains each other, and all the topics of `start`."""
         self._survey, self._plan, self.settings, self._chains = survey, plan, settings, chains
-        self._derive = derive if any(site.kind == "deterministic" for site in survey.sites.values()) else None
+        self._derive = derive if survey.derived else None
         self._symmetry = symmetry if symmetry and symmetry.groups else None
         self._doc_weights = model.corpus.weights.astype(np.float32)
         self._start, self._pivot = start, np.sqrt(start.inputs["topic_word"] if start else 0, dtype=np.float32)
         self._references, self._reads_shares = [self._pivot] * len(chains), False
         # An input is recorded as the site that it is, or else under its own name if that is free.
         self._names = {side: survey.direct.get(side, f"<{side}>" if side in survey.sites else side) for side in INPUTS}
+        self._names |= {"topic_word": VERSIONS} if survey.versions else {}
         self._record, self._iterations = Record(len(chains), settings.memory_mb), [0] * len(chains)
         self._diverged = [False] * len(chains)
         self._wanted, self._reserved, self._lock = 0, 0, Lock()
@@ -207,7 +209,17 @@ class Run:
         stages = [each["log_likelihood"] for each in (samples.warmup_stats, samples.stats) if each]
         history = np.concatenate(stages, 1).mean(0)
         return Posterior(
-            self._survey, self._plan, estimates, doc_topic, topic_word, history, None, samples.pick, {}, sampling
+            self._survey,
+            self._plan,
+            estimates,
+            doc_topic,
+            topic_word,
+            history,
+            None,
+            samples.pick,
+            {},
+            sampling,
+            derived={name: means[name] for name in self._survey.derived},
         )
 
 

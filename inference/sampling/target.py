@@ -76,7 +76,7 @@ class Target:
 
     def derive(self, values: Arrays) -> Arrays:
         """The deterministic sites."""
-        names = tuple(name for name, site in self.survey.sites.items() if site.kind == "deterministic")
+        names = tuple(self.survey.derived)
         return jax.tree.map(np.asarray, self.constrained.values_of(names)(values))
 
     def interactions(self, name: str) -> Interactions:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from topiczoo.inference.posterior import Posterior
+from topiczoo.inference.probabilities import ByProbabilities
 from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.prior import Generator
 from topiczoo.inference.settings import MCMC, progress_bar
@@ -47,7 +48,7 @@ class Checks:
         if not usable.all():
             names = ", ".join(usable.index[~usable][:10])
             warnings.warn(
-                f"These statistics are mostly missing or not finite, and are left out: {names}.", stacklevel=4
+                f"These statistics are mostly missing or not finite, and are left out: {names}.", stacklevel=5
             )
         kept = [name for name in observed if usable[name]]
         self.observed, self.replicated, self.notes = observed[kept], replicated[kept], notes
@@ -89,12 +90,23 @@ def check(
     model: Model, posterior: Posterior, own: Mapping[str, Statistic], groups: str | None, draws: int, seed: int
 ) -> Checks:
     corpus, survey, rng = model.corpus, posterior.survey, np.random.default_rng(seed)
-    if posterior.topic_word is None or not survey.num_topics:
-        raise ValueError("Checks need a model that calls observe_words, and this one does not.")
+    if (topics := posterior.topics(corpus.lengths)) is None:
+        raise ValueError(
+            "Checks need a model that calls observe_words or has a site 'topic_word', and this has neither."
+        )
     if taken := own.keys() & _ADVICE.keys():
         raise ValueError(f"There is a built-in statistic named {min(taken)!r}. Give yours another name.")
-    codes, generate = _group_codes(corpus, groups), Generator(model)
-    leading = leading_words(posterior.topic_word, 10)
+    codes, leading = _group_codes(corpus, groups), leading_words(topics, 10)
+
+    def of_words(data: Corpus) -> statistics.Values:
+        theirs = {label: value for name, each in own.items() for label, value in _labelled(name, each(data))}
+        return statistics.of_words(data, leading) | theirs
+
+    if not survey.num_topics:
+        copies = progress_bar(None, "Checking", draws, ByProbabilities(model, posterior).replicates(draws, rng))
+        rows = [of_words(replace(corpus, counts=counts, pruned=None, texts=None)) for counts in copies]
+        return _checks([of_words(corpus)] * draws, rows, ["Only words are checked: the model assigns them no topics."])
+    generate = Generator(model)
     responses = [site for site in response_sites(corpus, generate.survey) if site.name not in posterior.estimates]
     unchecked = {name for name, site in survey.sites.items() if site.kind == "observed"} - {r.name for r in responses}
     notes = [f"Not checked, as the model cannot simulate them as columns: {', '.join(sorted(unchecked))}."] * bool(
@@ -102,10 +114,13 @@ def check(
     )
 
     def of_data(data: Corpus) -> statistics.Values:
-        values = statistics.of_words(data, leading)
+        values = of_words(data)
         for site in responses:
             values |= statistics.of_response(data, site, covariates.select(corpus.meta, site.name).notna().to_numpy())
-        return values | {label: value for name, each in own.items() for label, value in _labelled(name, each(data))}
+        return values
+
+    def of_topics(data: Corpus, inputs: list[np.ndarray]) -> statistics.Values:
+        return statistics.of_topics(replace(data, counts=survey.cells(data.counts)), inputs, codes, rng)
 
     unknown = [name for name, site in survey.sites.items() if site.unknown]
     local = _drawn_afresh(survey) if codes is not None else []
@@ -117,12 +132,16 @@ def check(
         given = {name: value[0] for name, value in draw(1, seed * draws + index, unknown).items()}
         values = generate(given, rng)
         copy, inputs = as_corpus(corpus, generate.survey, values), [values[f"<{side}>"] for side in INPUTS]
-        observed.append(real | statistics.of_topics(corpus, inputs, codes, rng))
-        replicated.append(of_data(copy) | statistics.of_topics(copy, inputs, codes, rng))
+        observed.append(real | of_topics(corpus, inputs))
+        replicated.append(of_data(copy) | of_topics(copy, inputs))
         if local and codes is not None:
             fresh = generate({name: given[name] for name in unknown if name not in local}, rng, ["<doc_topic>"])
             observed[-1] |= statistics.of_prevalence(inputs[0], codes)
             replicated[-1] |= statistics.of_prevalence(fresh["<doc_topic>"], codes)
+    return _checks(observed, replicated, notes)
+
+
+def _checks(observed: list[statistics.Values], replicated: list[statistics.Values], notes: list[str]) -> Checks:
     tables = pd.DataFrame(observed, dtype=float), pd.DataFrame(replicated, dtype=float)
     empty = [name for name in tables[0] if name.startswith("spectrum[") and not any(t[name].any() for t in tables)]
     return Checks(tables[0].drop(columns=empty), tables[1].drop(columns=empty), notes)

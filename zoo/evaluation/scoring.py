@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from topiczoo.inference.fold_in import FoldIn
-from topiczoo.inference.likelihoods import log_likelihoods
+from topiczoo.inference.probabilities import ByProbabilities
 
 from .splits import Fold
 
@@ -52,18 +52,15 @@ class Score:
         )
 
 
-def score_fold(fold_in: FoldIn, fold: Fold, estimator: str, seed: int) -> Score:
-    posterior, test = fold_in.posterior, fold.test
+def score_fold(fold_in: FoldIn | ByProbabilities, fold: Fold, estimator: str, seed: int) -> Score:
+    test = fold.test
     if estimator == "marginal" and test is None:
         raise ValueError("The estimator 'marginal' scores whole documents, and this split holds out only tokens.")
     scored = test.counts if test and estimator == "marginal" else fold.scored
     if test and estimator == "marginal":
         values = fold_in.marginal_log_likelihoods(test, seed)
     else:
-        doc_topic = fold_in.doc_topic(replace(test, counts=fold.seen)) if test else posterior.doc_topic
-        if doc_topic is None or posterior.topic_word is None:
-            raise ValueError("Scoring needs a model that calls observe_words, and this one does not.")
-        values = log_likelihoods(doc_topic, posterior.topic_word, scored)
+        values = fold_in.completion(replace(test, counts=fold.seen) if test else None, scored)
     ids = (test or fold.train).ids.rename("doc")
     tokens = pd.Series(np.asarray(scored.sum(1)).ravel(), ids)
     return Score(pd.Series(values, ids), tokens, fold.unknown_tokens, ESTIMATORS[estimator])

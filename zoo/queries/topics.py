@@ -46,6 +46,26 @@ class Topics:
         return pd.Series(self.corpus.weights @ self.doc_topic.to_numpy(), name="size").rename_axis("topic")
 
     @property
+    def used_topics(self) -> pd.Index:
+        """The topics that hold at least a fiftieth of an even share of the tokens."""
+        return self.topic_sizes.index[self.topic_sizes * len(self.topic_word) >= 0.02]
+
+    @cached_property
+    def topic_versions(self) -> xr.DataArray:
+        """(version, topic, word), for a model whose topics are worded by group or period. `topic_word` pools them."""
+        if not (versions := self._posterior.survey.versions):
+            raise ValueError("This model's topics are the same in all documents. See topic_word.")
+        values = versions.apart(np.asarray(self._posterior.topic_word))
+        coords = {"version": versions.labels, "topic": self.topic_word["topic"], "word": self.topic_word["word"]}
+        return xr.DataArray(values, coords, ("version", "topic", "word"), name="topic_versions")
+
+    def symmetric(self) -> xr.Dataset:
+        """The fit as P(topic) P(doc | topic) P(word | topic), which is PLSI's symmetric form."""
+        joint = self.doc_topic * self.corpus.weights[:, None]
+        sizes = joint.sum("doc")
+        return xr.Dataset({"topic_share": sizes, "topic_doc": (joint / sizes).T, "topic_word": self.topic_word})
+
+    @property
     def topic_names(self) -> pd.Series:
         """By topic number: the name that you gave, or else the model's own, or else the three likeliest words."""
         names = [self._given_names.get(topic, name) for topic, name in enumerate(self._default_names)]
@@ -128,6 +148,7 @@ class Topics:
         return np.asarray(self.doc_topic, float), np.asarray(self.topic_word, float)
 
     def _input(self, side: str) -> xr.DataArray:
-        if (values := getattr(self._posterior, side)) is None:
+        values = self._posterior.doc_topic if side == "doc_topic" else self._posterior.topics(self.corpus.lengths)
+        if values is None:
             raise ValueError(f"The model neither calls observe_words nor has a site named {side!r}.")
         return labelled_input(side, values, self.corpus)

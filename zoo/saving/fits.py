@@ -14,7 +14,6 @@ from topiczoo.models.text import Tokenizer
 
 from .. import export
 from ..destinations import PathLike
-from ..labels import labelled_input
 from ..result import Fit, Paused
 from . import container, corpora, functions, posteriors
 from .container import File
@@ -87,8 +86,7 @@ def _unpickled(saved: bytes, function: functions.Function, options: dict[str, An
 def _groups(fit: Fit) -> dict[str, xr.Dataset]:
     """What xarray and ArviZ show of the file."""
     posterior = fit._posterior
-    inputs = {side: values for side in INPUTS if (values := getattr(posterior, side)) is not None}
-    topics = xr.Dataset({side: labelled_input(side, values, fit.corpus) for side, values in inputs.items()})
+    topics = xr.Dataset({side: getattr(fit, side) for side in INPUTS if getattr(posterior, side) is not None})
     groups = {"topics": topics, "estimates": fit.estimates}
     return groups | (
         export.sampled_groups(posterior, posterior.sampling, fit.corpus, None) if posterior.sampling else {}

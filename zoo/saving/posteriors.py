@@ -12,6 +12,7 @@ from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.program import Program
 from topiczoo.inference.sampling.draw import Arrays
 from topiczoo.inference.sites import Model
+from topiczoo.inference.stock import guided_draws
 from topiczoo.models.corpus import Corpus
 
 _MOST_DRAWS, _LEAST_DRAWS, _CELLS = 100, 4, 5_000_000
@@ -22,10 +23,10 @@ def describe(posterior: Posterior, built_in: bool) -> dict[str, Any]:
     record["survey"] = replace(posterior.survey, traced=None)
     # SVI draws through the model or the guide. Where those may be missing, some draws are made now.
     approximation, sites = posterior.approximation, posterior.survey.sites
-    if posterior.sampling or (approximation and built_in):
+    if posterior.sampling or (built_in and (approximation or posterior.params)):
         return record | {"kept": {}}
     skipped = approximation.dirichlets if approximation else ()
-    names = [name for name, site in sites.items() if site.kind not in ("observed", "factor") and name not in skipped]
+    names = [name for name in posterior.survey.drawn if name not in skipped]
     number = np.clip(_CELLS // (1 + sum(math.prod(sites[name].shape) for name in names)), _LEAST_DRAWS, _MOST_DRAWS)
     return record | {"kept": posterior.draw(int(number), 0, names) if names else {}}
 
@@ -33,7 +34,10 @@ def describe(posterior: Posterior, built_in: bool) -> dict[str, Any]:
 def check(record: dict[str, Any], corpus: Corpus) -> None:
     """The kernels do not check bounds."""
     if topics := record["survey"].num_topics:
-        shapes = {"doc_topic": (corpus.num_docs, topics), "topic_word": (topics, corpus.num_words)}
+        shapes = {
+            "doc_topic": (corpus.num_docs, topics),
+            "topic_word": (topics, record["survey"].cells(corpus.counts).shape[1]),
+        }
         for name, shape in (shapes | {"doc_prior": (1, topics)}).items():
             if record[name] is not None and record[name].shape != shape:
                 raise ValueError(f"its {name} does not suit its corpus")
@@ -47,11 +51,13 @@ def rebuild(record: dict[str, Any], model: Model) -> Posterior:
 class _Draws:
     def __init__(self, record: dict[str, Any], model: Model) -> None:
         self._approximation, self._kept, self._survey = record["approximation"], record["kept"], record["survey"]
-        self._model = model
+        self._model, self._params = model, record["params"]
 
     def __call__(self, number: int, seed: int, names: list[str]) -> Arrays:
         if self._approximation and self._model.at_hand:
             return self._approximation.draw(self._program, number, seed, names)
+        if self._params and self._model.at_hand:
+            return guided_draws(self._model, self._params, number, seed, names)
         rng, kept = np.random.default_rng(seed), [self._kept[name] for name in names if name in self._kept]
         chosen = rng.permutation(len(kept[0]) if kept else number)[:number]
         return {

@@ -20,10 +20,11 @@ from topiczoo.inference.settings import MCMC, NUTS, SVI
 from topiczoo.inference.sites import Site, Survey
 from topiczoo.models.graphs import Adjacent, Links, Same
 from topiczoo.models.text import Dropped
+from topiczoo.models.versions import Versions
 
 _TAG, _INLINE = "$", 16  # an array of up to this many cells stays in the JSON
 _PLAIN = {str, int, float, bool, type(None)}
-_RECORDS = (Adjacent, Approximation, Links, MCMC, NUTS, Plan, Same, Samples, Sampling, Site, Survey, SVI)
+_RECORDS = (Adjacent, Approximation, Links, MCMC, NUTS, Plan, Same, Samples, Sampling, Site, Survey, SVI, Versions)
 
 
 class Unsavable(TypeError):

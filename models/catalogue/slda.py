@@ -1,7 +1,7 @@
-from . import priors
-from .corpus import Corpus
-from .likelihood import observe_words
-from .response import observe_response
+from .. import priors
+from ..corpus import Corpus
+from ..likelihood import observe_words
+from ..response import observe_response
 
 
 def slda(
@@ -12,7 +12,7 @@ def slda(
     alpha: priors.Concentration = "asymmetric",
     eta: priors.Concentration = "symmetric",
 ) -> None:
-    """Supervised LDA: the column `response` depends on the topics that a document's words were assigned."""
+    """Supervised LDA: for topics that predict a column, such as a rating or a class."""
     topic_word = priors.topic_word(corpus, num_topics, eta)
     doc_topic = priors.doc_topic(corpus, num_topics, alpha)
     shares = observe_words(corpus, doc_topic, topic_word)

@@ -1,10 +1,10 @@
 from collections.abc import Sequence
 
-from . import factors, priors
-from .corpus import Corpus
-from .distances import Distance
-from .graphs import Graph
-from .likelihood import observe_words
+from .. import factors, priors
+from ..corpus import Corpus
+from ..distances import Distance
+from ..graphs import Graph
+from ..likelihood import observe_words
 
 
 def mrf(
@@ -16,7 +16,7 @@ def mrf(
     alpha: priors.Concentration = "asymmetric",
     eta: priors.Concentration = "symmetric",
 ) -> None:
-    """A Markov random field over documents: linked ones prefer similar topic proportions."""
+    """A Markov random field over documents: where linked documents should have similar topics."""
     topic_word = priors.topic_word(corpus, num_topics, eta)
     doc_topic = priors.doc_topic(corpus, num_topics, alpha)
     factors.smooth(corpus, doc_topic, graph, distance, strength)

@@ -1,12 +1,12 @@
 import numpy as np
 
-from . import priors
-from .corpus import Corpus
-from .likelihood import observe_words
+from .. import priors
+from ..corpus import Corpus
+from ..likelihood import observe_words
 
 
 def plsi(corpus: Corpus, num_topics: int, smoothing: float = 1.0) -> None:
-    """Probabilistic latent semantic indexing, by maximum likelihood.
+    """Probabilistic latent semantic indexing: the classical baseline, fitted by maximum likelihood.
 
     A fixed part of each topic is the corpus's word frequencies, and a fixed part of each document is spread evenly
     over the topics, so that no word is impossible. `smoothing` scales both parts, and 0 is the classical model.
