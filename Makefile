@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench bench-mcmc
+.PHONY: demo test test-slow notebooks refresh-notebooks lint bench bench-mcmc
 
 demo: $(VENV)/.installed
 	$(BIN)/topiczoo demo
@@ -13,6 +13,12 @@ test: $(VENV)/.installed-dev
 
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow
+
+notebooks: $(VENV)/.installed-dev
+	$(BIN)/python notebooks/run.py
+
+refresh-notebooks: $(VENV)/.installed-dev
+	$(BIN)/python notebooks/run.py --refresh
 
 # mypy cannot follow the package-dir mapping, so it reads a copy laid out as the wheel is.
 lint: $(VENV)/.installed-dev
