@@ -31,6 +31,10 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/evaluation.py
+	$(BIN)/python benchmarks/catalogue.py
+	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/queries.py
+	$(BIN)/python benchmarks/report.py
 
 bench-mcmc: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/sampling.py

@@ -13,9 +13,10 @@ Seeds = Mapping[str, Iterable[str]] | Sequence[Iterable[str]]
 
 
 def seed_counts(corpus: Corpus, num_topics: int, seeds: Seeds, weight: float) -> tuple[list[str], np.ndarray]:
-    """The seeded topics' names, and (topic, word) pseudo-counts: for each seed, `weight` times a mean topic's tokens.
+    """The seeded topics' names, and (topic, word) pseudo-counts: `weight` times a leading word's, for each seed.
 
-    They grow with the corpus, since a fixed prior is swamped and the topic wanders off.
+    Each topic has one leading word, so the count of the word whose rank is `num_topics` stands for theirs. A prior
+    that did not grow with the corpus would be swamped, and the topic would wander off.
     """
     named = dict(seeds) if isinstance(seeds, Mapping) else {" ".join(words): words for words in seeds}
     if not named or any(isinstance(words, str) or not words for words in named.values()):
@@ -25,9 +26,10 @@ def seed_counts(corpus: Corpus, num_topics: int, seeds: Seeds, weight: float) ->
     if len(named) > num_topics or not 0 < weight < np.inf:
         raise ValueError(f"Give a `weight` above 0, and at least {len(named)} topics: one for each list of seeds.")
     counts, vocab = np.zeros((num_topics, corpus.num_words), np.float32), pd.Index(corpus.vocab)
+    totals = np.sort(np.asarray(corpus.counts[: corpus.num_trained].sum(0)).ravel())
     for topic, words in enumerate(named.values()):
         columns = vocab.get_indexer([_as_in_vocabulary(word, corpus, vocab) for word in words])
-        counts[topic, columns] = weight * corpus.lengths[: corpus.num_trained].sum() / num_topics
+        counts[topic, columns] = weight * totals[-num_topics:][0]
     return list(map(str, named)), counts
 
 
@@ -55,5 +57,5 @@ def _as_in_vocabulary(word: str, corpus: Corpus, vocab: pd.Index) -> str:
         forms = corpus.preprocessing.count(np.array([word], object)).vocab
         word = forms[0] if len(forms) == 1 else word
     if word not in vocab:
-        raise not_found("word in the vocabulary, for a seed,", word, vocab)
+        raise not_found("word to seed with", word, vocab)
     return word

@@ -8,7 +8,7 @@ def seeded(
     corpus: Corpus,
     num_topics: int,
     seeds: Seeds,
-    weight: float = 0.03,
+    weight: float = 1.0,
     alpha: priors.Concentration = "asymmetric",
     eta: priors.Concentration = "symmetric",
 ) -> None:

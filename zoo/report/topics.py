@@ -20,13 +20,9 @@ _WORDS, _RELATED, _LEAST_CORRELATION, _TOPICS_OF_WORD = 20, 3, 0.05, 4
 
 def rankings(topic_word: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """(topic, weight, rank): the most relevant words at each position of the slider."""
-    number, ranked = min(_WORDS, int(np.count_nonzero(totals))), []
-    for weight in _WEIGHTS:
-        scores = word_scores(topic_word, totals, "relevance", float(weight))
-        # Sorting only the words that lead somewhere is ten times faster on a large vocabulary.
-        contenders = np.flatnonzero((scores >= np.partition(scores, -number)[:, -number, None]).any(0))
-        ranked.append(contenders[leading_words(scores[:, contenders], number)])
-    return np.stack(ranked, 1)
+    number = min(_WORDS, int(np.count_nonzero(totals)))
+    scores = (word_scores(topic_word, totals, "relevance", float(weight)) for weight in _WEIGHTS)
+    return np.stack([leading_words(each, number) for each in scores], 1)
 
 
 def word_topics(fit: "Fit", words: np.ndarray) -> np.ndarray:
