@@ -46,8 +46,13 @@ class Engine:
         self._batch: Batch | None = None
         self._full_steps = self._steps_in_stride = 0
 
-    def use(self, matrix: sp.csr_matrix, aside: sp.csr_matrix | None = None, keys: np.ndarray | None = None) -> None:
-        """Fit this count matrix from now on, and tune on `aside` if it is given. `keys` seed each document's draws."""
+    def use(
+        self, matrix: sp.csr_matrix, aside: sp.csr_matrix | None = None, keys: np.ndarray | None = None, period: int = 0
+    ) -> None:
+        """Fit this count matrix from now on, and tune on `aside` if it is given.
+
+        `keys` seed each document's draws, and the sites that are not counted move every `period` sweeps.
+        """
         state, num_topics = self.state, self.state.program.survey.num_topics
         self.matrix, self.kernel = matrix, self._make_kernel(matrix, num_topics)
         self.keys = document_keys(matrix) if keys is None else keys
@@ -57,7 +62,7 @@ class Engine:
         self._assignments = Assignments(matrix, num_topics, self.keys) if needs_whole_counts else None
         self._sampled, self._steps_in_stride = False, 0
         # Sampling costs by the token and a sweep by the cell: keep the first to a fraction of the second.
-        self._period = int(np.clip(3 * self.lengths.sum() / max(matrix.nnz, 1), 3, 8))
+        self._period = period or int(np.clip(3 * self.lengths.sum() / max(matrix.nnz, 1), 3, 8))
 
     def begin(self, start: tuple[np.ndarray, np.ndarray] | None) -> None:
         """Bring every site in line with these document and word counts. None starts new documents at their priors."""

@@ -30,7 +30,7 @@ from .sites import Model, Site, Survey, survey
 from .state import State, require_concentration
 
 _DRAWS, _BURN_IN = 64, 10
-_STEPS = 60  # fixed, so that a document's result does not depend on the others in its batch
+_STEPS, _PERIOD = 60, 4  # fixed, so that a document's result does not depend on the others in its batch
 
 
 class _Reading(NamedTuple):
@@ -110,7 +110,9 @@ class FoldIn:
         rows = plain.collapsed(np.zeros((len(reading.keys), num_topics), np.float32), reading.prior)
         with threadpool_limits(1, "blas"):
             plain.sweep(KERNELS[self._kernel](reading.counts, num_topics), rows, words, _STEPS)
-        rows.absorb(summary.average_short_documents(reading.counts, reading.keys, rows.side(False), words, None, 0))
+        rows.absorb(
+            summary.average_short_documents(reading.counts, reading.keys, rows.side(False), words, rows.mask, 0)
+        )
         return rows.mean(float)
 
     def _reading(self, new: Corpus, found: Survey, prior: Any) -> _Reading:
@@ -147,7 +149,7 @@ class FoldIn:
     def _infer(self, reading: _Reading) -> Engine:
         engine = Engine(reading.prior, KERNELS[self._kernel])
         with threadpool_limits(1, "blas"):
-            engine.use(reading.counts, keys=reading.keys)
+            engine.use(reading.counts, keys=reading.keys, period=_PERIOD)
             engine.begin(None)
             for _ in range(_STEPS):
                 engine.step()

@@ -16,9 +16,11 @@ def collapsed(counts: np.ndarray, concentration: np.ndarray | float) -> PseudoCo
 
 def sweep(kernel: Kernel, docs: PseudoCounts, words: PseudoCounts | Side, steps: int) -> None:
     """`words` are learned too, unless they are a fixed `Side`. Topics are last in both."""
-    learned = isinstance(words, PseudoCounts)
+    learned, mask = isinstance(words, PseudoCounts), docs.mask
     for step in range(steps):
-        found = kernel.sweep(docs.side(False), words if isinstance(words, Side) else words.side(False), by_word=learned)
+        found = kernel.sweep(
+            docs.side(False), words if isinstance(words, Side) else words.side(False), mask, by_word=learned
+        )
         for site, counts in zip((docs, words), found[:2], strict=True):
             if isinstance(site, PseudoCounts):
                 site.absorb(counts, MOMENTUM * (1 < step < steps - 1))

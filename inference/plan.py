@@ -193,7 +193,12 @@ def _tree(program: Program, mixed: set[str]) -> list[str]:
 def _doc_topic_is(function: Callable[..., Any], program: Program, names: list[str]) -> bool:
     """By trial at one random point, so that it does not matter how the model wrote it."""
     rng = np.random.default_rng(0)
-    point = {name: 5 * rng.random(program.free[name].shape, np.float32) for name in names}
+    point = {name: rng.standard_normal(program.free[name].shape, np.float32) for name in names}
+    # Rows of many sizes, and of either sign where that is possible, so that a bound or a kink shows.
+    point = {
+        name: abs(x) if name in program.counted else x * 30 ** rng.random((len(x), 1), np.float32)
+        for name, x in point.items()
+    }
 
     def agrees(run: Any, point: dict[str, Any]) -> Any:
         expected = function(*(point[name] for name in names))

@@ -75,7 +75,10 @@ class ByProbabilities:
         """Without an encoder, the documents' own sites are fitted again, with others frozen and responses hidden."""
         found, estimates = survey(joined), self.posterior.estimates
         frozen = {name: value for name, value in estimates.items() if found.sites[name].shape == value.shape}
-        responses = [name for name, site in found.sites.items() if site.kind == "observed" and len(site.shape) == 1]
+        counts, tokens = joined.corpus.counts.shape, joined.corpus.tokens.shape
+        responses = [
+            name for name, site in found.sites.items() if site.kind == "observed" and site.shape not in (counts, tokens)
+        ]
         local = replace(
             joined, function=handlers.block(handlers.substitute(joined.function, frozen), hide=[*frozen, *responses])
         )

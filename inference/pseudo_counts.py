@@ -5,6 +5,7 @@ import numpy as np
 from .kernels import FLOOR, Side
 from .kernels.threads import compiled
 
+LEAST_TILT = np.float32(1e-9)
 _LEAST_KEPT = np.float32(0.3)  # momentum may cut a count to this share, no lower: from zero it could not recover
 
 
@@ -37,6 +38,12 @@ class PseudoCounts:
     @property
     def prior(self) -> np.ndarray:
         return self.concentration + self.message.value if self.message else self.concentration
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """A tilt that shuts the cells with no concentration. Expected counts would grow there from next to nothing."""
+        shut = self.concentration <= FLOOR
+        return np.where(shut, LEAST_TILT, np.float32(1)) if self.collapsed and shut.any() else None
 
     def absorb(self, counts: np.ndarray, momentum: float = 0.0) -> None:
         """Take new counts, and carry on past them by the share `momentum` of the last move."""

@@ -15,10 +15,10 @@ from .logistic_rows import LogisticRows
 from .mean_field import MeanField
 from .plan import Plan, Rule
 from .program import SHARES, Program
-from .pseudo_counts import Damped, PseudoCounts
+from .pseudo_counts import LEAST_TILT, Damped, PseudoCounts
 from .sites import INPUTS
 
-_STEEPEST_TILT, _LEAST_TILT, _SHARINGS = 20.0, np.float32(1e-9), 3
+_STEEPEST_TILT, _SHARINGS = 20.0, 3
 _TUNING_REACH = 0.5  # the tuning objective sees only the first effect of a change
 
 
@@ -80,12 +80,13 @@ class State:
 
     @property
     def tilt(self) -> np.ndarray | None:
-        if not (self.logistic or self.plan.tree):
-            return self._tilt
-        # Their side says only how far one token moves the proportions. This makes it give the proportions themselves.
-        tilt = self.mean("doc_topic") / np.add(*self.side("doc_topic"))
-        tilt = np.maximum(tilt / tilt.max(1, keepdims=True), _LEAST_TILT)
-        return tilt if self._tilt is None else tilt * self._tilt
+        if self.logistic or self.plan.tree:
+            # Their side says only how far one token moves the proportions. This makes it give the proportions too.
+            ratios = self.mean("doc_topic") / np.add(*self.side("doc_topic"))
+            own = np.maximum(ratios / ratios.max(1, keepdims=True), LEAST_TILT)
+        else:
+            own = self.counted[self.plan.direct["doc_topic"]].mask if "doc_topic" in self.plan.direct else None
+        return own if self._tilt is None else self._tilt if own is None else own * self._tilt
 
     def values(self, also: Iterable[str] = ()) -> Values:
         """The program's inputs. A counted site that the program does not read is left out, unless it is in `also`."""

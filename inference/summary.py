@@ -41,7 +41,7 @@ def average_short_documents(
         if rows.size:
             short = Side(docs.counts[rows], docs.prior if len(docs.prior) == 1 else docs.prior[rows])
             chain = Assignments(matrix[rows], counts.shape[1], doc_keys[rows])
-            own_tilt = None if tilt is None else tilt[rows]
+            own_tilt = tilt if tilt is None or len(tilt) == 1 else tilt[rows]
             chain.resample(short, words, own_tilt, keys[0])
             sampled = chain.resample(short, words, own_tilt, keys[1], passes)
             counts[rows] += (sampled - short.counts) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))

@@ -73,7 +73,7 @@ def word_vectors(corpus: Corpus, embeddings: Any, dimensions: int) -> Any:
         with numpyro.plate("word", corpus.num_words):
             prior = dist.Normal(0, dimensions**-0.5).expand([dimensions]).to_event(1)
             return numpyro.sample("word_vectors", prior, infer={"event_dims": ["dimension"]})
-    vectors = corpus.remembered("embeddings", lambda: _in_word_order(embeddings, corpus.vocab))
+    vectors = corpus.remembered(("embeddings", id(embeddings)), lambda: _in_word_order(embeddings, corpus.vocab))
     known = np.isfinite(vectors).all(1)
     vectors = np.where(known[:, None], vectors - vectors[known].mean(0), 0)
     return (vectors / np.sqrt((vectors[known] ** 2).sum(1).mean())).astype(np.float32)

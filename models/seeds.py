@@ -36,19 +36,17 @@ def seed_counts(corpus: Corpus, num_topics: int, seeds: Seeds, weight: float) ->
 def allowed_topics(
     corpus: Corpus, num_topics: int | None, column: str, sep: str | None
 ) -> tuple[list[str], np.ndarray]:
-    """The labels, and a (doc, topic) mask. A document with no label, or one unseen in training, may use any topic."""
-    members = covariates.memberships(corpus.select(column), sep)
-    labels = covariates.sorted_levels(members[members.index < corpus.num_trained])
+    """The labels, and a (doc, topic) mask. A document with no label may use any topic, and so may a new one."""
+    members = covariates.memberships(corpus.select(column).iloc[: corpus.num_trained], sep)
+    labels = covariates.sorted_levels(members)
     if not len(labels) or len(labels) > (num_topics or max(corpus.num_trained // 2, 100)):
         raise ValueError(
             f"Column {column!r} has {len(labels)} labels ({brief_list(list(map(str, labels)))}), and each needs a "
             "topic. Set num_topics to that many or more, or use another column."
         )
-    codes = labels.get_indexer(members.astype(object))
     allowed = np.ones((corpus.num_docs, num_topics or len(labels)), bool)
     allowed[members.index, : len(labels)] = False
-    allowed[members.index, codes] = True
-    allowed[members.index[codes < 0]] = True
+    allowed[members.index, covariates.level_codes(members, labels)] = True
     return list(map(str, labels)), allowed
 
 

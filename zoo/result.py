@@ -269,7 +269,9 @@ class Fit(Queries):
         if measure not in quality.MEASURES:
             raise not_found("coherence measure", measure, quality.MEASURES)
         leading, counts = self._leading(top, reference)
-        return pd.Series(quality.coherence(leading, counts, measure), name=measure).rename_axis("topic")
+        return (
+            pd.Series(quality.coherence(leading, counts, measure), name=measure).rename_axis("topic").where(self._live)
+        )
 
     def topic_quality(self, top: int = 10, reference: NewDocuments | None = None) -> pd.DataFrame:
         """Each topic's size, coherence, exclusivity and diversity, and whether it is junk or a duplicate."""

@@ -2,12 +2,18 @@
 
 from itertools import product
 
+import jax
 import numpy as np
+import numpyro
 import pytest
+from planted import TOPICS, plant
 from scipy.special import gammaln, log_softmax, softmax
 
+import topiczoo as tz
 from topiczoo.inference.kernels.branches import draw_branches
 from topiczoo.inference.logistic_rows import LogisticRows
+from topiczoo.inference.plan import Rule, read
+from topiczoo.inference.sites import Model, survey
 
 MEAN, COVARIANCE = np.array([0.5, 0, -1]), np.array([[2, 1, 0], [1, 3, -1], [0, -1, 1.5]])
 
@@ -53,3 +59,16 @@ def test_drawn_branches_have_the_exact_posterior():
     drawn = draw_branches(np.tile(np.float32(whole), (40_000, 1)), upper[None], lower[None], 7)[:, 0].astype(int)
     found = np.bincount(drawn @ [2, 1], minlength=6).reshape(3, 2) / 40_000
     np.testing.assert_allclose(found, exact / exact.sum(), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("link", "logistic"), [(lambda x: x + 1, True), (jax.nn.relu, False), (lambda x: x.clip(-15, 15), False)]
+)
+def test_only_a_true_softmax_gets_the_logistic_rule(link, logistic):
+    def model(corpus):
+        with numpyro.plate("doc", corpus.num_docs):
+            rows = numpyro.sample("rows", numpyro.distributions.Normal(np.zeros(4)).to_event(1))
+        tz.observe_words(corpus, jax.nn.softmax(link(rows)), TOPICS)
+
+    bound = Model(model, plant(50).corpus(), {})
+    assert (read(bound, survey(bound))[1].rules["rows"] is Rule.LOGISTIC) == logistic

@@ -256,3 +256,24 @@ def test_any_of_them_can_be_compared():
 def test_a_bad_option_names_its_cause(model, message):
     with pytest.raises(ValueError, match=message):
         tz.fit(model, TEST, num_topics=4)
+
+
+def test_labels_hold_where_the_words_pull_the_other_way_and_new_ones_are_not_read():
+    corpus = tz.datasets.state_of_the_union()[::24]
+    corpus.meta["era"] = era = pd.qcut(corpus.meta["year"], 4, labels=False)
+    fit = tz.fit(tz.models.labeled, corpus[::2], labels="era")
+    assert fit.doc_topic.to_numpy()[np.arange(len(era[::2])), era[::2]].min() > 1 - 1e-6
+    np.testing.assert_allclose(fit.transform(corpus[1::2]), fit.transform(list(corpus[1::2].texts)), atol=1e-6)
+    assert 0.6 < (fit.transform(corpus[1::2]).argmax("topic") == era[1::2].to_numpy()).mean() < 1
+
+
+def test_a_difference_in_wording_is_not_reported_as_one_in_shares():
+    side, blurred = (np.arange(3000) % 5 == 0).astype(int), 0.7 * TOPICS + 0.3 / 40
+    versions = np.array([blurred, np.vstack([(blurred[0] + blurred[1]) / 2, blurred[1:]])])
+    counts = np.choose(side[:, None], [plant(3000, 30, 0.3, topics=each).counts for each in versions])
+
+    def given(corpus):
+        tz.observe_words(corpus, tz.priors.doc_topic(corpus, 4, 0.3), versions, corpus.levels("side"))
+
+    fit = tz.fit(given, tz.Corpus.from_counts(counts, meta={"side": side}))
+    assert fit.effects("side")["effect"].abs().max() < 0.04  # pooled topics give 0.12

@@ -89,13 +89,14 @@ def by_probabilities(corpus):
     with numpyro.plate("doc", corpus.num_docs) as rows:
         lean = numpyro.sample("lean", dist.Normal(0, 2))
         tz.amortised.observe_logits(corpus, rows, jnp.outer(lean, jnp.array([1.0, 0, -1])))
+        numpyro.sample("y", dist.Normal(lean[:, None], 0.1).to_event(1), obs=corpus.column("y")[:, None])
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Fitting by stock")
-def test_any_model_with_word_probabilities_is_scored():
-    truth = softmax(np.outer(RNG.normal(0, 2, 60), [1, 0, -1]), 1)
-    corpus = tz.Corpus.from_counts(RNG.multinomial(200, truth))
+def test_any_model_with_word_probabilities_is_scored_without_its_response():
+    truth = softmax(np.outer(lean := RNG.normal(0, 2, 60), [1, 0, -1]), 1)
+    corpus = tz.Corpus.from_counts(RNG.multinomial(200, truth), meta={"y": np.r_[lean[:40], -lean[40:]]})
     best = np.exp(-(corpus.counts[40:].toarray() * np.log(truth[40:])).sum() / 4000)
     assert tz.fit(by_probabilities, corpus[:40]).score(corpus[40:]).perplexity == pytest.approx(best, rel=0.04)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from topiczoo.inference.settings import require_whole
+from topiczoo.models.amortised import WORD_PROBS
 from topiczoo.models.new_documents import in_vocabulary
 from topiczoo.models.text.spans import Located, located_words
 
@@ -19,6 +20,8 @@ _EXCERPT, _UNEXPECTED_WORDS, _CAUTION = 200, 5, 2.0  # characters, words, standa
 
 
 class DocumentQueries(Topics):
+    _fold_in: Any
+
     def top_documents(self, topic: Topic, number: int = 10) -> pd.DataFrame:
         """The documents most surely about a topic: a high `share` counts for less in a short one."""
         share = self.doc_topic.to_numpy()[:, self.topic_number(topic)].astype(float).clip(0, 1)
@@ -64,12 +67,18 @@ class DocumentQueries(Topics):
             return self._unusual_members(metadata.groups(self.corpus, within, sep), number)
         if sep is not None:
             raise ValueError("`sep` splits the cells of a column. Name that column with `by` or `within`.")
-        (doc_topic, topic_word), corpus = self._arrays, self.corpus
-        surprise = -self._sweep.log_likelihood / np.maximum(corpus.lengths, 1)
+        doc_topic, corpus = self._arrays[0], self.corpus
+        mixes = not (WORD_PROBS in self._posterior.survey.sites and self._fold_in.model.at_hand)
+        surprise = -(
+            self._sweep.log_likelihood if mixes else self._fold_in.completion(None, corpus.counts)
+        ) / np.maximum(corpus.lengths, 1)
         score, present = np.full(len(corpus), np.nan), corpus.lengths > 0
         score[present] = documents.standard_scores(surprise[present], corpus.lengths[present])
         rows = self._best(score, number)
-        odd = (documents.unexpected_words(corpus.counts[r], doc_topic[r] @ topic_word, _UNEXPECTED_WORDS) for r in rows)
+        odd = (
+            documents.unexpected_words(corpus.counts[r], doc_topic[r] @ self._topics_of(r), _UNEXPECTED_WORDS)
+            for r in rows
+        )
         listed = [", ".join(corpus.vocab[word] for word in each) for each in odd]
         return self._documents(rows, score=score[rows], perplexity=np.exp(surprise[rows]), words=listed)
 
@@ -101,7 +110,7 @@ class DocumentQueries(Topics):
         return table.rename_axis("position")
 
     def _token_topics(self, tokens: np.ndarray, row: int | None) -> np.ndarray:
-        likelihoods, doc_topic = self.topic_word.to_numpy()[:, tokens].T.astype(float), self.doc_topic.to_numpy()
+        likelihoods, doc_topic = self._topics_of(row)[:, tokens].T.astype(float), self.doc_topic.to_numpy()
         if row is not None:
             return words.token_topics(likelihoods, doc_topic[row])
         # A bare text has no metadata, so a prior that needs some gives way to the corpus's own.

@@ -83,7 +83,10 @@ def regress(shares: np.ndarray, design: np.ndarray, clusters: sp.csr_matrix | No
     error = np.where(unknown[:, None], np.nan, np.sqrt(variance))
     half = stats.t.ppf((1 + prob) / 2, freedom) * error
     tails = np.nan_to_num(2 * stats.t.sf(np.abs(effect) / np.maximum(error, 1e-7), freedom), nan=1)
-    rates = np.where(unknown[:, None], np.nan, stats.false_discovery_control(tails, axis=1))
+    rates, tested = np.ones_like(tails), shares.std(0) > 1e-6  # a topic that no document uses is no test
+    if tested.any():
+        rates[:, tested] = stats.false_discovery_control(tails[:, tested], axis=1)
+    rates[unknown] = np.nan
     return {"effect": effect, "se": error, "lower": effect - half, "upper": effect + half, "q": rates}
 
 

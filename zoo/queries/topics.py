@@ -112,7 +112,7 @@ class Topics:
         scores = self.topic_word.to_numpy()
         if by != "probability":
             totals = np.asarray(self.corpus.counts.sum(0)).ravel()
-            scores = word_scores(scores, totals, by, DEFAULT_WEIGHTS[by] if weight is None else weight)
+            scores = word_scores(scores, totals, by, DEFAULT_WEIGHTS[by] if weight is None else weight, self._live)
         words = np.array(self.corpus.vocab, object)[leading_words(scores, number)]
         return pd.DataFrame(words).rename_axis(index="topic", columns="rank")
 
@@ -129,19 +129,41 @@ class Topics:
         unnamed = [label is None or (isinstance(label, Integral) and label == topic) for topic, label in enumerate(own)]
         return [name if blank else str(label) for name, label, blank in zip(names, own, unnamed, strict=True)]
 
+    @property
+    def _live(self) -> np.ndarray:
+        """A mask of the topics that are real. Under a truncation, the others are only room that was left."""
+        return self.topic_sizes.index.isin(self.used_topics) | (not self._posterior.survey.truncated)
+
     @cached_property
     def _sweep(self) -> Sweep:
         """Each document's log-likelihood and each word's expected counts, at the posterior means."""
-        doc_topic, topic_word = self._arrays
-        kernel = KERNELS["numba"](self.corpus.counts, len(topic_word))
-        return kernel.sweep(Side.fixed(doc_topic), Side.fixed(topic_word.T))
+        survey, topic_word = self._posterior.survey, np.asarray(self._posterior.topic_word)
+        kernel = KERNELS["numba"](survey.cells(self.corpus.counts), len(topic_word))
+        sweep = kernel.sweep(Side.fixed(self._arrays[0]), Side.fixed(topic_word.T))
+        return sweep._replace(log_likelihood=sweep.log_likelihood + survey.log_versions * self.corpus.lengths)
 
     @cached_property
     def _shares(self) -> Shares:
+        doc_topic, corpus, survey = self._arrays[0], self.corpus, self._posterior.survey
         # Topics that a prior has smoothed are flatter than the words they were fitted to, and would inflate effects.
-        doc_topic, topic_word = self._arrays
-        used = self._sweep.word_counts.T + topic_word  # one token more, for a topic that has none
-        return unshrink(doc_topic, used / used.sum(1, keepdims=True), self.corpus.counts, self.corpus.lengths)
+        used = self._sweep.word_counts.T + self._posterior.topic_word  # one token more, for a topic that has none
+        if not survey.versions:
+            shares = unshrink(doc_topic, used / used.sum(1, keepdims=True), corpus.counts, corpus.lengths)
+            # Without observe_words, a document's words need not be a mixture of the topics.
+            return shares if survey.num_topics else shares._replace(unshrunk=doc_topic)
+        # Pooled topics would take a difference in wording for one in shares.
+        shares = Shares(doc_topic.copy(), np.zeros(len(corpus)))
+        for code, topics in enumerate(survey.versions.apart(used)):
+            if corpus.lengths[rows := survey.versions.codes == code].any():
+                own = unshrink(doc_topic[rows], topics, corpus.counts[rows], corpus.lengths[rows])
+                shares.unshrunk[rows], shares.reliability[rows] = own
+        return shares
+
+    def _topics_of(self, row: int | None) -> np.ndarray:
+        """(topic, word), as worded in this document."""
+        if row is None or not (versions := self._posterior.survey.versions):
+            return self.topic_word.to_numpy()
+        return self.topic_versions.to_numpy()[versions.codes[row]]
 
     @property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,7 @@
 """A topic's words, and a word's topic."""
 
+from typing import Any
+
 import numpy as np
 from scipy.stats import rankdata
 
@@ -8,14 +10,14 @@ _TINY = 1e-30
 _STEPS = 60
 
 
-def word_scores(topic_word: np.ndarray, totals: np.ndarray, by: str, weight: float) -> np.ndarray:
-    """Larger is better. `weight` goes to a word's probability, and the rest to how much it is this topic's own."""
+def word_scores(topic_word: np.ndarray, totals: np.ndarray, by: str, weight: float, rivals: Any = ...) -> np.ndarray:
+    """Larger is better. `weight` goes to a word's probability, and the rest to how far it is this topic's among `rivals`."""
     probability = np.maximum(topic_word, _TINY)
     if by == "relevance":
         scores = np.log(probability) - (1 - weight) * np.log(np.maximum(totals, 1))
     else:
         # A word seen once belongs to one topic by chance, so one more token is spread over all of them.
-        own = (probability / probability.sum(0) * totals + 1 / len(probability)) / (totals + 1)
+        own = (probability / probability[rivals].sum(0) * totals + 1 / len(probability)) / (totals + 1)
         scores = 1 / (weight / rankdata(probability, axis=1) + (1 - weight) / rankdata(own, axis=1))
     return np.where(totals > 0, scores, -np.inf)
 
