@@ -9,8 +9,11 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-# A progress bar that waits for a day is never drawn.
-ENVIRONMENT = {"TQDM_DELAY": "86400", "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+ENVIRONMENT = {
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+    "PYTHONWARNINGS": "ignore:IProgress not found",  # from tqdm, as NumPyro imports it without ipywidgets
+    "TQDM_DELAY": "86400",  # a progress bar that waits for a day is never drawn
+}
 
 
 def execute(path: Path) -> nbformat.NotebookNode:
@@ -18,6 +21,8 @@ def execute(path: Path) -> nbformat.NotebookNode:
     notebook = nbformat.read(path, as_version=4)
     client = NotebookClient(notebook, kernel_name="python3", timeout=600, record_timing=False, coalesce_streams=True)
     with tempfile.TemporaryDirectory() as folder:
+        if os.name == "posix":  # over TCP, the kernel warns that its messages are not encrypted
+            client.config.KernelManager.update(transport="ipc", ip=f"{folder}/kernel")
         return client.execute(cwd=folder, env=os.environ | ENVIRONMENT)
 
 
