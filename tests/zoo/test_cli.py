@@ -79,7 +79,7 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
         ("--text bdy", "Did you mean 'body'"),
         ("--text body --model dmr", "needs --formula"),
         ("--text body --formula party", "takes no --formula"),
-        ("--text body --model nmf", "a name from `topiczoo models`"),
+        ("--text body --model nosuch", "a name from `topiczoo models`"),
         ("--text body --model ldaa", "Did you mean 'lda'?"),
         ("--text body --topics 0", "whole number"),
         ("--text body --draws 10", "Add --method mcmc"),
@@ -124,6 +124,8 @@ def test_a_wrong_argument_is_one_line(capsys):
         ("fit t.csv --report typo.py", "exists"),
         ("fit t.csv --out same --report same", "reads or writes already"),
         ("report t.csv --out typo.py", "exists"),
+        ("infer typo.py t.csv --out x.xlsx", "End its name in .csv"),
+        ("infer typo.py t.csv --out x.csv.zip", "End its name in .csv"),
         ("report t.csv --out t.csv --overwrite", "this command reads"),
         ("infer typo.py t.csv --out typo.py --overwrite", "this command reads"),
     ],
@@ -132,6 +134,35 @@ def test_a_bad_output_path_is_refused_before_anything_is_read(command, message, 
     Path("t.csv").write_text("")
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("file", "out"),
+    [
+        *[("c.uci", f"c.uci.{name}") for name in ("vocab", "meta.csv", "g.edges.csv")],
+        *[("bundle", f"bundle/{name}") for name in ("counts.mm", "meta.csv")],
+        ("texts", "texts/a.txt"),
+    ],
+)
+def test_an_input_that_is_not_named_is_never_replaced(file, out, capsys):
+    for path in map(Path, ["c.uci", "bundle/counts.mm", out]):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    assert main(["fit", file, "--out", out, "--overwrite"]) == 1
+    assert "this command reads" in capsys.readouterr().err
+
+
+def test_infer_keeps_the_ids_of_the_fit_or_warns(capsys):
+    Path("t.csv").write_text("resp,text\n007,apple pear\n010,plum pear\n")
+    Path("other.csv").write_text("who,text\n007,apple\n")
+    model = "--model own.py:one_word_each"
+    assert main(f"fit t.csv --id resp {model} --option prior=[1.0,1.0,1.0] --out m.nc --no-texts".split()) == 0
+    capsys.readouterr()
+    for file, first in [("t.csv", "007,"), ("other.csv", "0,")]:
+        assert main(f"infer m.nc {file} {model}".split()) == 0
+        printed = capsys.readouterr()
+        assert printed.out.splitlines()[1].startswith(first)
+        assert ("--id" in printed.err) == (file == "other.csv")
 
 
 def test_a_model_of_ones_own_is_saved_and_infers_the_golden_file(capsys):

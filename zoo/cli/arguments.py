@@ -47,7 +47,9 @@ def parser() -> argparse.ArgumentParser:
         add("--model", metavar="FILE.py:FUNCTION", help="the model again, if it is your own")
         add("--formula", help="the fit's formula again, if it calls functions that a saved one may not")
     _add_report_options(report)
-    infer.add_argument("--out", metavar="PATH", help="write the CSV here (default: standard output)")
+    infer.add_argument(
+        "--out", metavar="PATH", help="write a .csv or .tsv file, perhaps .gz (default: standard output)"
+    )
     for command in (fit, infer, report):
         command.add_argument("--overwrite", action="store_true", help="replace an output file that exists")
     for command in (fit, report):
@@ -110,7 +112,7 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
     add("--quote", metavar="MARK", help='the quotation mark, or none (default: ")')
     add("--decimal", metavar="MARK", help="the decimal mark, point or comma (default: from the numbers)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
-    add("--encoding", help="default: UTF-8")
+    add("--encoding", help="of FILE, and of its metadata, edges and vocabulary (default: UTF-8)")
     add("--vocab", metavar="PATH", help="counts: a word on each line (default: FILE.vocab)")
     add("--transpose", action="store_true", help="counts: swap documents and words")
     add("--meta", metavar="PATH", help="a table of metadata, joined by id")

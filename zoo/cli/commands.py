@@ -13,7 +13,8 @@ import pandas as pd
 import topiczoo as tz
 from topiczoo.destinations import require_writable
 from topiczoo.readers.files import read_text
-from topiczoo.readers.spreadsheets import as_csv, write_table
+from topiczoo.readers.reading import implied_files
+from topiczoo.readers.spreadsheets import as_csv, separator_for, write_table
 
 from .arguments import DEFAULT_TOPICS, READING, REPORT, SAMPLER, SPLITS, TEXT, given
 from .model_choice import model_file, model_function, models_with_options, takes
@@ -81,8 +82,15 @@ def compare(options: Namespace) -> Outcome:
 
 def infer(options: Namespace) -> Outcome:
     _require_destinations(options)
+    if options.out:
+        separator_for(Path(options.out))
     result = _loaded(options)
     new = _corpus(options, like=result.corpus)
+    if result.corpus.has_ids and not new.has_ids:
+        warnings.warn(
+            f"The fit's documents have ids, but those of {options.file} get row numbers. Name their column with --id.",
+            stacklevel=1,
+        )
     doc_topic = result.transform(new)
     if unknown := doc_topic.attrs["unknown_tokens"]:
         print(f"{unknown:,} of {new.lengths.sum():,} tokens are not in the fit's vocabulary.", file=sys.stderr)
@@ -113,7 +121,10 @@ def _require_destinations(options: Namespace) -> None:
     """Before any work: an output must be writable, and must be no other file of this command."""
     inputs = given(options, ("file", "fit", "vocab", "meta", "stop_words")).values()
     taken = [*inputs, *dict(getattr(options, "edges", ())).values(), model_file(options.model or "")]
-    for name, path in given(options, ("checkpoint", "out", "report")).items():
+    outputs = given(options, ("checkpoint", "out", "report"))
+    if "file" in options and any(_resolved(path).is_file() for path in outputs.values()):
+        taken += implied_files(Path(options.file).expanduser(), options.format)
+    for name, path in outputs.items():
         if _resolved(path) in map(_resolved, filter(None, taken)):
             raise ValueError(
                 f"--{name} {path} is a file that this command reads or writes already. Choose another name."
@@ -122,7 +133,7 @@ def _require_destinations(options: Namespace) -> None:
         taken.append(path)
 
 
-def _resolved(path: str) -> Path:
+def _resolved(path: str | Path) -> Path:
     return Path(path).expanduser().resolve()
 
 

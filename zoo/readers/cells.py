@@ -44,7 +44,7 @@ def typed(path: Path, table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     for name, marks in readings.items():
         cells = columns[name]
         if len(marks) == 2:
-            marks = _settled(path, str(name), cells, evident)
+            marks = _settled(path, str(name), cells, evident, layout.sep == ";" and table.shape[1] > 1)
         columns[name] = _numbers(cells, marks) if marks else _flags_or_text(cells)
     return pd.DataFrame(columns, table.index)  # the cells that were left out come back as missing
 
@@ -70,15 +70,16 @@ def _all_match(cells: pd.Series, pattern: str) -> bool:
     return all(part.str.fullmatch(pattern).all() for part in (cells.iloc[:100], cells))  # most fail early
 
 
-def _settled(path: Path, name: str, cells: pd.Series, evident: set[str]) -> str:
+def _settled(path: Path, name: str, cells: pd.Series, evident: set[str], semicolons: bool) -> str:
     """The mark of a column that reads either way. Only the other columns can tell what 1,234 means."""
     example = next(iter(cells[cells.str.contains("[.,]")]), "")
     if "," in example:
         return "," if evident == {","} else ""  # as text, it is refused only by a model that uses it
-    if example and "," in evident:
+    if example and ("," in evident or (semicolons and not evident)):  # as text, a model would still read it as 1.234
+        sign = "other columns have decimal commas" if evident else "the file has semicolons"
         warnings.warn(
             f"{path}: in column {name!r}, {example!r} is read as a decimal, but may mean {example.replace('.', '')}, "
-            'as other columns have decimal commas. Name the decimal mark, with decimal="," or decimal=".".',
+            f'as {sign}. Name the decimal mark, with decimal="," or decimal=".".',
             stacklevel=2,
         )
     return "."

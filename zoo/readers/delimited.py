@@ -57,7 +57,7 @@ def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> n
             if len(row) != width:
                 if any(map(is_filled, row)):
                     if len(row) > width:
-                        raise line_error(path, line, _too_wide(len(row), width, sep, layout))
+                        raise line_error(path, line, _too_wide(len(row), width, sep, layout, len(cells) == width))
                     doubts.setdefault(_SHORT_ROW, line)
                 row = (row + [""] * width)[:width]
             cells += row
@@ -116,8 +116,11 @@ def _could_be_rows(row: list[str], sep: str) -> bool:
     return len(row) > 1 and all(len(bare.findall(line)) == len(row) - 1 for line in lines)
 
 
-def _too_wide(found: int, width: int, sep: str, layout: Layout) -> str:
+def _too_wide(found: int, width: int, sep: str, layout: Layout, first: bool) -> str:
+    hints = ' If each line is one text, pass format="lines".' * (width == 1)
+    if first and found == width + 1 and not layout.columns:
+        hints += " If the header is one field short, as from R's write.table, save it with row.names=FALSE."
     return (
-        f"this row has more fields than {'named' if layout.columns else 'its header'} ({found}, not {width}). A text "
-        f"that holds {sep!r} must be in quotes. {_QUOTES} For another separator, pass sep=."
+        f"this row has more fields than {'named' if layout.columns else 'its header'} ({found}, not {width})."
+        f"{hints} A text that holds {sep!r} must be in quotes. {_QUOTES} For another separator, pass sep=."
     )

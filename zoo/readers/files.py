@@ -26,6 +26,7 @@ _SUFFIXES = {
     "npz": ".npz",
     "mat": ".mat",
 }
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
 FORMATS = list(_SUFFIXES)
 META_SUFFIX, EDGES_SUFFIX, VOCAB_SUFFIX = ".meta.csv", ".edges.csv", ".vocab"
 
@@ -54,6 +55,8 @@ def format_of(path: Path, format: str | None = None) -> str | None:
 
 @contextmanager
 def opened(path: Path, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
+    if path.suffix.lower() == ".zip":
+        raise ValueError(f"{path} is a zip archive. Unzip it, and name the file or folder that it holds.")
     try:
         with (gzip.open if is_zipped(path) else open)(path, "rt", encoding=encoding, newline=newline) as file:
             yield file
@@ -117,6 +120,14 @@ def own_graphs(path: Path) -> dict[str, Path]:
     prefix = beside(path, ".").name
     found = sorted(path.parent.glob(f"{glob.escape(prefix)}*{EDGES_SUFFIX}"))
     return {each.name.removeprefix(prefix).removesuffix(EDGES_SUFFIX): each for each in found}
+
+
+def folder_files(path: Path) -> tuple[list[Path], list[Path]]:
+    """The texts in a folder and its other visible files, by their relative paths."""
+    names = [each.relative_to(path) for each in path.rglob("*") if each.is_file()]
+    visible = sorted((name for name in names if not any(part.startswith(".") for part in name.parts)), key=str)
+    texts = [name for name in visible if unzipped(name).suffix.lower() in _TEXT_SUFFIXES]
+    return texts, sorted(set(visible) - set(texts), key=str)
 
 
 def _in_bundle(path: Path, name: str) -> list[Path]:

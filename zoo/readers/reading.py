@@ -51,7 +51,8 @@ def read(
     """
     encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
     names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
-    id_names = [id] if id else joins.ID_NAMES
+    inherited = None if id else joins.id_column(like)
+    id_names = [id] if id else [*filter(None, [inherited]), *joins.ID_NAMES]
     # A few new documents cannot show that a column of codes is not one of numbers.
     categories = [] if like is None else [name for name, dtype in like.meta.dtypes.items() if dtype.kind == "O"]
     side = Layout(encoding, decimal, key=id_names, verbatim=id_names, categories=categories)
@@ -69,18 +70,37 @@ def read(
         documents = _texts(path, format, text, layout)
     if not len(documents.meta):
         raise ValueError(f"No words were found in {path}: it has no documents.")
+    if inherited and find_column(documents.meta, inherited) is not None:
+        id = inherited
     named = id is not None and find_column(documents.meta, id) is not None  # it may be in the other file only
     if named or documents.ids is None:
         needed = id is not None or meta is not None or any(map(_is_path, graphs.values()))
-        documents.ids = joins.ids_in(path, documents.meta, id if named or meta is None else None, needed)
+        documents.ids = joins.ids_in(
+            path, documents.meta, id if named or meta is None else None, needed, ids is not None
+        )
     if ids is not None:
         documents.ids = pd.Index(list(ids))
     if meta is not None:
-        documents = joins.with_meta(documents, _path(meta) if _is_path(meta) else meta, side, id)
+        documents = joins.with_meta(documents, _path(meta) if _is_path(meta) else meta, side, id, text or "text")
     corpus = _corpus(path, documents, like, options)
     for name, edges in (own_graphs or graphs).items():
         corpus = _linked(corpus, name, edges, Layout(encoding, decimal), like, format, bool(own_graphs))
     return corpus
+
+
+def implied_files(path: Path, format: str | None) -> list[Path]:
+    """The files that `read` finds in or beside `path`, without their being named."""
+    if (found := files.format_of(path, format)) == "folder":
+        if format or not (counts := _bundled_counts(path)):
+            return [path / name for name in files.folder_files(path)[0]]
+        return [counts, *implied_files(counts, None)]
+    if found not in _COUNT_FORMATS:
+        return []
+    return list(filter(None, [files.vocab_beside(path), files.meta_beside(path), *files.graphs_beside(path).values()]))
+
+
+def _bundled_counts(folder: Path) -> Path | None:
+    return next((each for each in sorted(folder.glob("counts.*")) if files.format_of(each) in _COUNT_FORMATS), None)
 
 
 def _identified(path: Path, format: str | None, text: str | None, layout: Layout) -> tuple[Path, str]:
@@ -88,13 +108,18 @@ def _identified(path: Path, format: str | None, text: str | None, layout: Layout
         raise FileNotFoundError(f"There is no file or folder {path}. Check its spelling.")
     found = files.format_of(path, format)
     if format is None and found == "folder":
-        for each in sorted(path.glob("counts.*")):
-            if (found := files.format_of(each)) in _COUNT_FORMATS:
-                return each, str(found)
-        return path, "folder"
-    if format is None and found in (None, "lines") and path.suffix.lower() != ".zip":
-        described = text or layout.columns or layout.sep
-        if described or header_row(delimited.top_rows(path, layout)[1][:1], ["text"]) is not None:
+        path = _bundled_counts(path) or path
+        return path, str(files.format_of(path))
+    if format is None and found in (None, "lines"):
+        if text or layout.columns or layout.sep:
+            return path, "csv"
+        if header_row(delimited.top_rows(path, layout)[1][:1], ["text"]) is not None:
+            if found:
+                warnings.warn(
+                    f"{path} is read as a table, as its first line names a column 'text'. If each line is one text, "
+                    'pass format="lines"; if not, format="csv".',
+                    stacklevel=3,
+                )
             return path, "csv"
     if found is None:
         raise ValueError(f"The name of {path} does not tell its format. Pass format=: {', '.join(files.FORMATS)}.")

@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,15 @@ import pandas as pd
 from topiczoo.models.checks import brief_list, not_found
 
 from . import cells, delimited
-from .files import library_errors, line_error, read_lines, read_text, unzipped
+from .files import folder_files, library_errors, line_error, read_lines, read_text
 from .layout import Layout, as_text, find_column, folded, header_row, is_filled
-
-_TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
 
 
 def read_table(path: Path, format: str | None, layout: Layout, expected_rows: int | None = None) -> pd.DataFrame:
     """Blank rows are left out, unless they make up `expected_rows`: then they are documents without metadata."""
     if format in _SELF_DESCRIBING:
         return _SELF_DESCRIBING[format](path, layout)
-    grid = read_grid(path, format, layout)
+    grid, layout = read_grid(path, format, layout)
     names = list(layout.columns or grid[0])
     body = grid[1:] if list(map(folded, names)) == list(map(folded, grid[0])) else grid
     if len(body) != expected_rows:
@@ -33,8 +32,8 @@ def read_table(path: Path, format: str | None, layout: Layout, expected_rows: in
     return cells.typed(path, pd.DataFrame(body[:, used], columns=names, dtype=object, copy=False), layout)
 
 
-def read_grid(path: Path, format: str | None, layout: Layout) -> np.ndarray:
-    """The cells of a sheet or a delimited file, from the row that would be its header."""
+def read_grid(path: Path, format: str | None, layout: Layout) -> tuple[np.ndarray, Layout]:
+    """The cells of a sheet or a delimited file, from the row that would be its header; the layout with its `sep`."""
     if format == "excel":
         sheet = _sheet(path, layout.sheet)
         top = sheet.tolist()
@@ -50,7 +49,7 @@ def read_grid(path: Path, format: str | None, layout: Layout) -> np.ndarray:
         raise ValueError(f"{path} has {len(top[header])} columns, but columns= names {width}. Name each one.")
     if title := header - first:
         warnings.warn(f"{path}: {title} row(s) above the header are taken for a title, and left out.", stacklevel=2)
-    return grid
+    return grid, layout if format == "excel" else replace(layout, sep=sep)
 
 
 def without_blank_rows(grid: np.ndarray) -> np.ndarray:
@@ -88,7 +87,12 @@ def require_text_header(path: Path, format: str | None, layout: Layout, text: st
         quoted = not layout.quote and any(cell.startswith("'") for row in rows for cell in row)
         headless = ' If the first line is not a header, name the columns, as in columns="label,text".'
         single = """ For texts in single quotes, add quote="'"."""
-        raise ValueError(f"{error}{headless * (not layout.columns)}{single * quoted}") from None
+        hints = headless * (not layout.columns) + single * quoted
+        if len(rows[0]) == 1 and rows[0][0].endswith('"') and ' "' in rows[0][0]:
+            hints += """ If spaces separate the fields, as from R's write.table, pass sep=" "."""
+        elif not (text or layout.columns):
+            hints += ' If each line is one text, pass format="lines".'
+        raise ValueError(f"{error}{hints}") from None
 
 
 def _sheet(path: Path, sheet: str | int | None) -> np.ndarray:
@@ -99,7 +103,9 @@ def _sheet(path: Path, sheet: str | int | None) -> np.ndarray:
         chosen = find_column(names, sheet) if isinstance(sheet, str) else sheet or 0
         if chosen is None:
             raise not_found("sheet", sheet, names)
-        grid = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
+        with warnings.catch_warnings():  # pandas has no way to pass this option on, and uses no merged ranges
+            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)
+            grid = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
     return grid.where(grid.notna(), "").to_numpy(object)
 
 
@@ -113,8 +119,14 @@ def _parquet(path: Path, _: Layout) -> pd.DataFrame:
 
 
 def _json_lines(path: Path, layout: Layout) -> pd.DataFrame:
-    records = []
-    for number, line in enumerate(read_lines(path, layout.encoding), 1):
+    records, lines = [], read_lines(path, layout.encoding)
+    if next(filter(str.strip, lines), "").lstrip().startswith("["):
+        with library_errors(path, "a JSON array of objects"):
+            items = json.loads("\n".join(lines))
+            if strays := [number for number, item in enumerate(items, 1) if not isinstance(item, dict)]:
+                raise ValueError(f'item {strays[0]} is not an object, such as {{"text": "..."}}.')
+            return _frame([dict(_flattened(item)) for item in items])
+    for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 if not isinstance(record := json.loads(line), dict):
@@ -158,12 +170,10 @@ def _lines(path: Path, layout: Layout) -> pd.DataFrame:
 
 
 def _folder(path: Path, layout: Layout) -> pd.DataFrame:
-    names = [each.relative_to(path) for each in path.rglob("*") if each.is_file()]
-    visible = sorted((name for name in names if not any(part.startswith(".") for part in name.parts)), key=str)
-    texts = [name for name in visible if unzipped(name).suffix.lower() in _TEXT_SUFFIXES]
+    texts, rest = folder_files(path)
     if not texts:
         raise ValueError(f"{path} has no text files (.txt, .md, or no suffix). To read a table, name its file.")
-    if others := sorted(map(str, set(visible) - set(texts))):
+    if others := list(map(str, rest)):
         warnings.warn(f"{len(others)} file(s) in {path} are not .txt or .md: {brief_list(others)}.", stacklevel=2)
     table = pd.DataFrame({"text": [read_text(path / name, layout.encoding) for name in texts]}, dtype=object)
     table["id"] = [name.as_posix() for name in texts]

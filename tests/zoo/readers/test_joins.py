@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import topiczoo as tz
@@ -74,3 +75,48 @@ def test_an_edge_to_no_document_is_refused(read, name, rule):
 def test_new_documents_may_link_to_the_training_ones(read):
     new = read("c.ldac", "id\na\nb\nc\n", "a,007\n", like=read("t.csv"))
     assert new.links["g"].ends.tolist() == [["a", "007"]]
+
+
+@pytest.mark.filterwarnings("error:.*e.csv")
+@pytest.mark.parametrize("header", ['"","from","to"', ",citing,cited", ",a,b", ",0,1", "Unnamed: 0,a,b"])
+def test_a_saved_index_is_not_an_end_of_the_edges(read, header):
+    assert read("c.ldac", edges=f"{header}\n0,1,2\n1,2,0\n").graphs["g"].tolist() == [[1, 2], [2, 0]]
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ("0,1,2\n", "three columns"),
+        ("row,a,b\n0,1,2\n", "three columns"),
+        ("to,from,n\n1,0,2\n", "n is left out"),
+        ("from;to;weight\n0;1;1.200\n", "may mean 1200"),
+    ],
+)
+def test_doubtful_edges_are_read_with_a_warning(read, edges, message):
+    with pytest.warns(UserWarning, match=message):
+        assert read("c.ldac", edges=edges).graphs["g"].tolist() == [[0, 1]]
+
+
+def test_edges_under_a_short_header_are_refused(read):
+    with pytest.raises(ValueError, match="short of a field"):
+        read("c.ldac", edges="from to\n1 0 2\n")
+
+
+def test_metadata_holds_no_copy_of_the_texts(read):
+    meta = "id,Text,body,x\n7,plum,plum,3\n007,apple,apple,1\n07,pear,pear,2\n"
+    assert list(read("t.csv", meta).meta) == ["id", "x"]
+    with pytest.warns(UserWarning, match="'Text' .* differs"):
+        assert list(read("t.csv", meta.replace("7,plum", "7,Plums")).meta) == ["id", "x"]
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_frame_is_joined_by_id_and_keeps_its_own_encoding(tmp_path, indexed):
+    (tmp_path / "t.csv").write_text("id,text\n1,café\n2,pear\n", "cp1252")
+    meta = pd.DataFrame({"id": [2, 1], "town": ["Łódź", "Köln"]})
+    corpus = tz.read(tmp_path / "t.csv", meta=meta.set_index("id") if indexed else meta, encoding="cp1252")
+    assert corpus.meta["town"].tolist() == ["Köln", "Łódź"]
+
+
+def test_new_documents_take_their_ids_from_the_column_of_the_training_ones(read, tmp_path):
+    (tmp_path / "new.csv").write_text("id,name,text\na,1.50,apple\nb,2,pear\n")
+    assert read("new.csv", like=read("keyless.csv", id="name")).ids.tolist() == ["1.50", "2"]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import topiczoo as tz
+from topiczoo.readers import write_table
 
 CLEAN = 'id,text,score\n007,"null, apple",1.5\n010,nan,NA\n011,,3\n'
 ROWS = [["007", "null, apple", 1.5], ["010", "nan", None], ["011", None, 3]]
@@ -27,6 +28,7 @@ SAVED_AS = {
     "title_like_a_column.csv": "Text,,\n" + CLEAN,
     "zipped.csv.gz": CLEAN,
     "objects.jsonl": JSON_LINES,
+    "array.json": "\n" + FRAME.to_json(orient="records", indent=1),
     "zipped.jsonl.gz": JSON_LINES,
     "sheet.xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
     "columns.parquet": FRAME.to_parquet,
@@ -53,6 +55,8 @@ def test_a_table_reads_alike_however_it_was_saved(name, tmp_path, recwarn):
     assert corpus.meta.shape == (3, 2)
     np.testing.assert_array_equal(corpus.meta["score"].to_numpy(), [1.5, np.nan, 3], strict=True)
     assert any("title" in str(each.message) for each in recwarn) == name.startswith("title")
+    assert any('format="lines"' in str(each.message) for each in recwarn) == name.endswith(".txt")
+    assert not any("load_merged_cells" in str(each.message) for each in recwarn)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +74,12 @@ def test_a_table_reads_alike_however_it_was_saved(name, tmp_path, recwarn):
         ("t.csv", "sport,a fine match\nweb,a new site\n", "columns="),
         ("t.csv", "text\ncafé\n".encode("cp1252"), "encoding="),
         ("t.jsonl", '{"text": "apple"}\n\n{"text": "pear"\n', "line 3: this is not a JSON object"),
-        ("t.json", '[{"text": "apple"}]', "line 1: .*it is a list"),
+        ("t.json", '[{"text": "apple"}, "pear"]', "item 2 is not an object"),
+        ("t.csv.zip", "PK", "Unzip it"),
+        ("t.tsv", '"text"\t"n"\n"1"\t"apple"\t5\n', "header is one field short"),
+        ("t.csv", '"text" "n"\n"1" "apple" 5\n', 'sep=" "'),
+        ("t.csv", "text\napple\npear, plum\n", 'format="lines"'),
+        ("t.csv", "apple\npear, plum\n", 'format="lines"'),
         ("t.xlsx", "text\napple\n", "cannot be read as a spreadsheet"),
         ("t.parquet", "text\napple\n", "cannot be read as Parquet"),
         ("t.csv.gz", lambda path: path.write_bytes(gzip.compress(CLEAN.encode())[:-9]), "not a whole gzip"),
@@ -89,12 +98,27 @@ def test_a_broken_table_names_its_cause(name, content, message, tmp_path):
         ('text,n\n"apple\npear",1\n\nplum\nfig\n', "line 5: .* too few", ["apple\npear", "plum", "fig"], [1, -1, -1]),
         ('n,text\n1,"Apple" pie\n2,"pear, fig"\n', 'line 2: .*quote="none"', ["Apple pie", "pear, fig"], [1, 2]),
         ("text;n;m\napple;1.234;0,5\n", "'1.234' .* may mean 1234.*decimal=", ["apple"], [1.234]),
+        ("text;n\napple;1.200\npear;950\n", "may mean 1200.*semicolons.*decimal=", ["apple", "pear"], [1.2, 950]),
+        ("id,text,n\na,apple,1\na,pear,2\n", "row 2 of column 'id' repeats", ["apple", "pear"], [1, 2]),
+        ("doc_id,text,n\n,apple,1\na,pear,2\n", "row 1 of column 'doc_id' has no id", ["apple", "pear"], [1, 2]),
     ],
 )
 def test_a_doubtful_table_is_read_with_a_warning(content, message, texts, numbers, tmp_path):
     with pytest.warns(UserWarning, match=message):
         corpus = tz.read(saved(tmp_path, "t.csv", content))
     assert (list(corpus.texts), corpus.meta["n"].fillna(-1).tolist()) == (texts, numbers)
+
+
+@pytest.mark.parametrize("content", ["text,n\napple,1.200\n", "text;n;m\napple;1.200;0.5\n"])
+def test_an_evident_decimal_point_needs_no_warning(content, tmp_path, recwarn):
+    assert tz.read(saved(tmp_path, "t.csv", content)).meta["n"].tolist() == [1.2]
+    assert not recwarn
+
+
+@pytest.mark.parametrize(("name", "sep"), [("t.csv.gz", ","), ("t.tsv", "\t"), ("t.tsv.gz", "\t")])
+def test_a_table_is_written_as_its_name_says(name, sep, tmp_path):
+    write_table(FRAME.set_index("id"), tmp_path / name)
+    assert list(pd.read_csv(tmp_path / name, sep=sep)) == list(FRAME)
 
 
 def test_a_quote_inside_a_text_is_part_of_it(tmp_path, recwarn):
