@@ -27,7 +27,8 @@ BLOGS: dict[str, dict[str, Any]] = {
     "seeded": {"seeds": [["iraq", "troop"], ["tax", "economi"]]},
     "labeled": {"labels": "blog"},
 }
-CORA = {"lda": {}} | {name: {"graph": "cites"} for name in ("mrf", "latent_mrf", "word_mrf", "rtm")}
+CORA: dict[str, dict[str, Any]] = {"lda": {}}
+CORA |= {name: {"graph": "cites"} for name in ("mrf", "latent_mrf", "word_mrf", "rtm")}
 
 
 def load(name: str, aside: float = 0.0) -> tuple[Any, Any]:
@@ -79,7 +80,7 @@ def peer(name: str, model: str, topics: int, options: dict[str, Any]) -> dict[st
         started = time.perf_counter()
         fitted.fit(documents, num_threads=2, **extras)
         seconds, words, doc_topic = time.perf_counter() - started, fitted.vocabulary, np.asarray(fitted.doc_topic)
-        versions = np.swapaxes(fitted.topic_word_by_group, 0, 1) if "content" in options else [fitted.topic_word]
+        versions = np.swapaxes(fitted.topic_word_by_group, 0, 1) if "content" in options else fitted.topic_word[None]
     codes = pd.Index(fitted.groups).get_indexer(meta[options["content"]]) if len(versions) > 1 else np.zeros(len(meta))
     total = 0.0
     for code, version in enumerate(versions):
@@ -124,10 +125,11 @@ def authors() -> None:
 
     corpus = load("nips")[0]
     new, seen = np.random.default_rng(0).random(len(corpus)) < 0.1, (0.002, 0.005, 0.02, 0.5)
-    for model, options in [(tz.models.lda, {}), (tz.models.author_topic, {"authors": "authors"})]:
-        fit = tz.fit(model, corpus[~new], num_topics=50, **options)
+    for model in ("lda", "author_topic"):
+        options: dict[str, Any] = {} if model == "lda" else {"authors": "authors"}
+        fit = tz.fit(getattr(tz.models, model), corpus[~new], num_topics=50, **options)
         scores = {round(share * corpus.lengths.mean()): fit.score(corpus[new], 1 - share).perplexity for share in seen}
-        print(f"{model.__name__}, {fit.seconds:.1f} s; perplexity by tokens seen:", pd.Series(scores).round().to_dict())
+        print(f"{model}, {fit.seconds:.1f} s; perplexity by tokens seen:", pd.Series(scores).round().to_dict())
 
 
 def links() -> None:

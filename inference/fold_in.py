@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 from topiczoo.models.corpus import Corpus
+from topiczoo.models.likelihood import ShapeError
 from topiczoo.models.new_documents import appended
 
 from . import plain, summary
@@ -159,10 +160,10 @@ class FoldIn:
     def _survey(self, joined: Model) -> Survey:
         try:
             found = survey(joined)
-        except TypeError as error:
+        except (TypeError, ShapeError) as error:
             raise ValueError(
-                f"The model fails on new documents: {error} Data with a row for each document must come through the "
-                "corpus (corpus.column, design, groups or edges), which keeps it in step with them."
+                f"The model fails with new documents after the training ones: {error} Data with a row for each "
+                "document must come through the corpus (corpus.column, design, groups or edges), to stay in step."
             ) from error
         if found.obstacle:
             raise ValueError(f"This model cannot be applied to new documents, because {found.obstacle}.")

@@ -90,7 +90,7 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
     program = _counted_program(model, survey, frozen)
     sites, reads, free = program.sites, program.reads, set(program.free)
     counted = free & set(program.counted)
-    terms = [name for name in reads.terms if not (frozen and _is_response(program, name))]
+    terms = [name for name in reads.terms if frozen is None or not _is_response(program, name)]
     direct = {side: name for side, name in survey.direct.items() if name in counted}
     discrete = {name for name in free if sites[name].discrete}
     for name in sorted(discrete):
@@ -102,7 +102,7 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
                 )
             return program, stock_plan(survey, f"the discrete site {name!r} is not one choice for each document")
     tree = _tree(program, counted - {*direct.values()})
-    tuned = set() if frozen else _tuned(program, terms, counted, {*direct.values(), *tree}) - discrete
+    tuned = set() if frozen is not None else _tuned(program, terms, counted, {*direct.values(), *tree}) - discrete
     rules = {"words": Rule.WORDS}
     for name in free:
         param = sites[name].kind == "param"

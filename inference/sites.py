@@ -85,6 +85,7 @@ class Survey:
     obstacle: str | None  # why the engine cannot read the model, if it cannot
     traced: Traced | None = None  # a saved survey has none
     versions: Versions | None = None
+    dictating: tuple[str, ...] = ()  # columns that fix or restrict a document's topics, whatever its words
 
     def cells(self, counts: sp.csr_matrix) -> sp.csr_matrix:
         """The counts of the last documents, with a column for each of `topic_word`'s."""
@@ -103,6 +104,11 @@ class Survey:
     @property
     def drawn(self) -> list[str]:
         return [name for name, site in self.sites.items() if site.unknown or name in self.derived]
+
+    @property
+    def per_document(self) -> bool:
+        """Whether any site lets a document have topics of its own."""
+        return any(site.unknown and "doc" in self.dims(name) for name, site in self.sites.items())
 
     @property
     def truncated(self) -> bool:
@@ -136,9 +142,17 @@ def survey(model: Model) -> Survey:
         traced = Traced(run)
     except ShapeError as error:
         names = [name for name, value in surveyor.values.items() if value is error.value]
-        raise ValueError(f"Site {names[0]!r}: {error}" if names else str(error)) from None
+        raise ShapeError(f"Site {names[0]!r}: {error}" if names else str(error)) from None
+    except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError) as error:
+        raise TypeError(
+            "The model gives the value of a site to NumPy, or to Python's if, int or float. Use jax.numpy for it, "
+            "as in jnp.exp and jnp.where."
+        ) from error
     obstacle = surveyor.obstacle if surveyor.num_topics else "it does not call observe_words"
-    return Survey(surveyor.sites, surveyor.num_topics, surveyor.direct, obstacle, traced, surveyor.versions)
+    found = Survey(surveyor.sites, surveyor.num_topics, surveyor.direct, obstacle, traced, surveyor.versions)
+    return replace(
+        found, dictating=model.corpus.consulted_columns if surveyor.restricts or not found.per_document else ()
+    )
 
 
 def bare(distribution: Any) -> Any:
@@ -191,7 +205,7 @@ class _Surveyor(Messenger):
         self.sites: dict[str, Site] = {}
         self.starts: dict[str, tuple[Array, Array]] = {}
         self.direct: dict[str, str] = {}
-        self.num_topics = 0
+        self.num_topics, self.restricts = 0, False
         self.versions: Versions | None = None
         self.obstacle: str | None = None
         self.values: dict[str, Array] = {}
@@ -202,7 +216,7 @@ class _Surveyor(Messenger):
         elif message["type"] == "sample" and message["value"] is None:
             distribution = message["fn"]
             if isinstance(restricted := bare(distribution), Restricted):
-                restricted.exact = True
+                restricted.exact = self.restricts = True
             shape = distribution.shape(message["kwargs"]["sample_shape"])
             if distribution.support.is_discrete:
                 message["value"] = jnp.zeros(shape, int)

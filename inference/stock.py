@@ -1,6 +1,7 @@
 """Stock NumPyro SVI, for a model that no rule covers or a guide of the user's own."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from .settings import SVI, progress_bar
 from .sites import INPUTS, Message, Model, OnRows, Survey, words_in
 
 _MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
+_ENCODER_SLACK = 150  # times the tolerance: a network goes on gaining for ever, by learning its documents by heart
 
 
 def run(
@@ -59,6 +61,7 @@ def _run_guided(
     model: Model, survey: Survey, plan: Plan, settings: SVI, seed: int, checkpoints: Checkpoints | None
 ) -> Posterior:
     """The model carries its guide, which can therefore be run again on new documents and in another process."""
+    settings = replace(settings, tolerance=settings.tolerance * _ENCODER_SLACK)
     params, history, converged = _optimise(
         model.function, model.guide, Trace_ELBO(), model, settings, seed, checkpoints
     )

@@ -40,6 +40,8 @@ def run_svi(
 ) -> Posterior:
     """The fast engine shows `watch` the fit so far, at steps 1, 2, 4, 8 and so on."""
     found = survey(model)
+    if not found.num_topics and not any(site.kind in ("observed", "factor") for site in found.sites.values()):
+        raise ValueError("The model observes nothing. End it with tz.observe_words(corpus, doc_topic, topic_word).")
     guided = settings.guide is not None or model.guide
     if reason := "a guide was given" if guided else found.obstacle:
         plan = stock_plan(found, reason)

@@ -32,6 +32,9 @@ class Corpus:
     dropped: text.Dropped | None = None  # from all of them: a subset has None
     _memo: dict[Any, Any] | None = field(default=None, init=False)
 
+    def __post_init__(self) -> None:
+        self._first_ids = self.meta.index
+
     @classmethod
     def from_counts(cls, matrix: Any, vocab: Iterable[str] | None = None, **extras: Any) -> "Corpus":
         """From a (documents, words) matrix or frame. `extras` are `meta`, `graphs` and `ids`, as in `assemble`."""
@@ -153,7 +156,14 @@ class Corpus:
 
     @property
     def ids(self) -> pd.Index:
-        return self.meta.index
+        """`meta` may be edited, and this is where a change to its rows is caught."""
+        ids, first = self.meta.index, self._first_ids
+        if len(ids) != self.num_docs or (not ids.equals(first) and ids.isin(first).all() and first.isin(ids).all()):
+            raise ValueError(
+                "The rows of corpus.meta have been dropped or reordered, and no longer match the documents. Build the "
+                "corpus again, and select or sort documents with corpus[rows]."
+            )
+        return ids
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -180,7 +190,7 @@ class Corpus:
 
     def __getitem__(self, rows: Any) -> "Corpus":
         """The documents at these positions. They keep their ids, and their links to the others."""
-        rows = np.atleast_1d(np.arange(self.num_docs)[rows])
+        rows = np.atleast_1d(np.arange(len(self.ids))[rows])
         pruned = self.pruned and (self.pruned[0][rows], self.pruned[1])
         meta, texts = self.meta.iloc[rows].copy(), None if self.texts is None else self.texts[rows]
         return replace(self, counts=self.counts[rows], meta=meta, pruned=pruned, texts=texts, dropped=None)
@@ -207,12 +217,12 @@ class Corpus:
 
     def without_observations(self) -> "Corpus":
         """The same documents with words and responses hidden, for a model to simulate them."""
-        return replace(self, observed=False)
+        return replace(self, observed=False, meta=self.meta.set_axis(self.ids))
 
     def snapshot(self) -> "Corpus":
         """A copy that later edits to `meta` do not reach, and that can therefore remember its designs and edges."""
         frozen = copy.copy(self)
-        frozen.meta, frozen._memo = self.meta.copy(), {}
+        frozen.meta, frozen._memo = self.meta.set_axis(self.ids).copy(), {}
         return frozen
 
     def column(self, name: str, *, missing_ok: bool = False) -> np.ndarray:
@@ -221,7 +231,7 @@ class Corpus:
         if not missing_ok:
             # New documents may lack a response; the engine checks that what it needs of them is finite.
             covariates.require_present(values.iloc[: self.num_trained])
-        return covariates.numbers(values)
+        return covariates.numbers(values, self.num_trained)
 
     def design(self, formula: str) -> np.ndarray:
         """A formula's (documents, columns) matrix: an intercept, then centred and scaled covariates."""
@@ -260,6 +270,10 @@ class Corpus:
     def consulted(self) -> bool:
         """Whether a model has asked this snapshot for a column, a design, groups or edges."""
         return bool(self._memo)
+
+    @property
+    def consulted_columns(self) -> tuple[str, ...]:
+        return tuple(str(key[1]) for key in self._memo or () if key[0] == "column")
 
     @property
     def growth(self) -> list[tuple[int, int]]:

@@ -38,7 +38,7 @@ def require_present(values: pd.Series, first_row: int = 0) -> None:
         )
 
 
-def numbers(values: pd.Series) -> np.ndarray:
+def numbers(values: pd.Series, num_trained: int | None = None) -> np.ndarray:
     """A column as float64, with NaN where it is missing. Dates count in years."""
     if pd.api.types.is_datetime64_any_dtype(values) or _mostly(values, _ISO_DATE):
         dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True).dt.as_unit("s")
@@ -47,8 +47,9 @@ def numbers(values: pd.Series) -> np.ndarray:
         converted = pd.to_numeric(values.astype(object), errors="coerce")
     bad = np.flatnonzero(converted.isna() & values.notna())
     if bad.size:
+        row = f"new row {bad[0] - num_trained}" if num_trained and bad[0] >= num_trained else f"row {bad[0]}"
         raise ValueError(
-            f"Column {values.name!r} must hold numbers (as 1234.5) or dates (as 2024-12-31), but row {bad[0]} has "
+            f"Column {values.name!r} must hold numbers (as 1234.5) or dates (as 2024-12-31), but {row} has "
             f"{values.iloc[bad[0]]!r}. Correct it, or use the column as categories, as C({values.name}) in a formula. "
             'If a file has decimal commas, read it with decimal=",", and if commas mark thousands, with decimal=".".'
         )

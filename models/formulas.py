@@ -71,7 +71,7 @@ def _prepared(meta: pd.DataFrame, formula: str, parsed: Any, num_trained: int) -
         require_present(values, first_new(values, num_trained))
         named_category = any(call.startswith((f"C({name})", f"C({name},", f"C(`{name}`")) for call in calls)
         if not named_category and is_numeric(values[:num_trained]):
-            column = numbers(values)
+            column = numbers(values, num_trained)
             data[name] = column if name in wrapped else column - column[:num_trained].mean()
             continue
         levels = sorted_levels(values[:num_trained])

@@ -1,5 +1,6 @@
 """Documents sorted into groups: several each, as with authors, or one each, as with parties and periods."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,12 @@ def members(values: pd.Series, sep: str | None, num_trained: int) -> Members:
     known = covariates.sorted_levels(pairs[docs < num_trained])
     groups = known.get_indexer(pairs.astype(object))
     unseen = pairs[groups < 0].tolist()
+    spellings = {str(name).casefold(): name for name in known} if unseen else {}
+    for name in [name for name in unseen if str(name).casefold() in spellings][:1]:
+        warnings.warn(
+            f"{name!r} counts as new in column {values.name!r}, which has {spellings[str(name).casefold()]!r}.",
+            stacklevel=2,
+        )
     groups[groups < 0] = len(known) + np.arange(len(unseen))
     return Members(docs, groups, (1 / np.bincount(docs)[docs]).astype(np.float32), [*known, *unseen], len(known))
 
@@ -63,7 +70,7 @@ def periods(values: pd.Series, number: int, num_trained: int) -> pd.Categorical:
     if not (isinstance(number, int | np.integer) and 2 <= number <= MAX_VERSIONS):
         raise ValueError(f"The number of slices must be a whole number from 2 to {MAX_VERSIONS}, not {number!r}.")
     covariates.require_present(values, covariates.first_new(values, num_trained))
-    times = covariates.numbers(values)
+    times = covariates.numbers(values, num_trained)
     starts = np.unique(times[:num_trained])
     if len(starts) > number:
         starts = np.linspace(starts[0], starts[-1], number, endpoint=False)

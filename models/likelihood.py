@@ -18,7 +18,7 @@ _CHUNK = 8192  # cells at a time, so that no array of tokens x topics exists
 
 
 class ShapeError(ValueError):
-    """An input of observe_words has the wrong shape. An engine that knows which site `value` is can name it."""
+    """A part of a model has the wrong shape. An engine that knows which site `value` is can name it."""
 
     def __init__(self, message: str, value: Any = None) -> None:
         super().__init__(message)

@@ -12,6 +12,7 @@ from jax import Array
 
 from .corpus import Corpus
 from .formulas import Design
+from .likelihood import ShapeError
 
 Concentration = str | float | Any  # "symmetric" or "asymmetric" to learn it, or its value
 
@@ -140,7 +141,7 @@ def _concentration(name: str, value: Concentration, typical: float, axis: str, s
     elif not isinstance(value, Array):
         value = positive(name, value)
     if jnp.shape(value) not in [(), shape[1:], shape, (shape[0], 1), (1, shape[1])]:
-        raise ValueError(f"{name} has shape {jnp.shape(value)}. Give one number, or shape {shape[1:]} or {shape}.")
+        raise ShapeError(f"{name} has shape {jnp.shape(value)}. Give one number, or shape {shape[1:]} or {shape}.")
     return jnp.broadcast_to(value, (*jnp.shape(value)[:-1], shape[1]))
 
 

@@ -20,7 +20,7 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 # Without an underscore, but there for the package's other modules or for scikit-learn.
 INTERNAL = {
     "tz.Corpus": "assemble consulted growth has_ids links num_new num_trained pruned remembered select snapshot "
-    "thresholds weights",
+    "thresholds weights consulted_columns",
     "tz.TopicModel": "get_params method model n_components num_topics random_state set_params text_options",
     "tz.factors": "paired_tokens",
     "tz.graphs": "Adjacent Edges Links Same as_list undirected",

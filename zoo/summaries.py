@@ -23,14 +23,15 @@ def summarise(fit: "Fit", model: Model, posterior: Posterior, topics: int | None
     if small := [f"{name} = {value:.3g}" for name, value in posterior.estimates.items() if not value.shape]:
         lines.append(f"Estimates: {', '.join(small)}")
     if posterior.topic_word is not None and posterior.doc_topic is not None:
-        sizes, names = fit.topic_sizes, fit.topic_names
+        sizes, names, live = fit.topic_sizes, fit.topic_names, fit._live
         lines.append("topic  share  words")
         for topic, row in enumerate(fit.top_words(words).to_numpy()[:topics]):
             name = f"{names[topic]}: " * (names[topic] != fit._word_names[topic])
-            lines.append(f"{topic:5}  {sizes[topic]:5.1%}  {name}{' '.join(row)}")
+            lines.append(f"{topic:5}  {sizes[topic]:5.1%}  {name}{' '.join(row) if live[topic] else '(unused)'}")
         if topics is not None and len(sizes) > topics:
             lines.append(f"  ...  and {len(sizes) - topics} more: see top_words()")
-    if topics is None and len((table := _by_topic(fit.estimates)).columns):
+    roots = [name for name, site in posterior.survey.sites.items() if site.cholesky]  # easily taken for correlations
+    if topics is None and len((table := _by_topic(fit.estimates.drop_vars(roots))).columns):
         lines += ["", table.to_string(float_format="{:.3g}".format)]
     return "\n".join(lines)
 

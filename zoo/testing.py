@@ -80,7 +80,7 @@ class _Trial:
         tables = [each.to_numpy() for each in (fitted.topic_word, fitted.doc_topic, fitted.transform(self._test))]
         wanted = [(topics, fitted.corpus.num_words), (len(fitted.corpus), topics), (len(self._test), topics)]
         sound = all(each.min() >= 0 and np.allclose(each.sum(1), 1, atol=1e-4) for each in tables)
-        detail = "topic_word, doc_topic and transform should have rows of probabilities, with shapes"
+        detail = "looked for rows of probabilities in topic_word, doc_topic and transform, with shapes"
         return sound and [each.shape for each in tables] == wanted, f"{detail} {', '.join(map(str, wanted))}"
 
     def held_out(self) -> Outcome:
@@ -120,7 +120,7 @@ class _Trial:
             loaded = load(path, partial(self._model, **self._options))
         return loaded.transform(self._test).equals(
             self._fit.transform(self._test)
-        ), "a loaded fit should infer the same"
+        ), "compared transform before saving and after loading"
 
     def _same_topics(self, other: Fit, source: str) -> Outcome:
         own, theirs = self._fit.topic_word.to_numpy(), other.topic_word.to_numpy()

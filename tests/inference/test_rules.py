@@ -145,14 +145,22 @@ def logistic_normal(corpus, num_topics):
     return doc_topic
 
 
-def test_any_other_path_is_fitted_by_gradient():
+def scaled_logits(corpus, num_topics):
+    mean = numpyro.sample("mean", dist.Normal(0, 2).expand([num_topics]).to_event(1))
+    with numpyro.plate("doc", corpus.num_docs):
+        logits = numpyro.sample("logits", dist.Normal(mean / 2, 1).to_event(1))
+    tz.observe_words(corpus, jax.nn.softmax(2 * logits), tz.priors.topic_word(corpus, num_topics, 0.05))
+
+
+@pytest.mark.parametrize(("model", "rule"), [(logistic_normal, Rule.LOGISTIC), (scaled_logits, Rule.GRADIENT)])
+def test_a_softmax_has_its_own_rule_and_any_other_path_is_fitted_by_gradient(model, rule):
     mean = np.array([1.0, 0, 0, -1.0])
     planted = plant(
         doc_topic=np.array(jax.nn.softmax(np.random.default_rng(0).normal(mean, 2, (600, 4))), float) * 0.999999
     )
-    fit = tz.fit(logistic_normal, planted.corpus()[:500], num_topics=4)
+    fit = tz.fit(model, planted.corpus()[:500], num_topics=4)
     order, error = match(fit)
-    assert fit.plan.rules["logits"] is Rule.GRADIENT
+    assert fit.plan.rules["logits"] is rule
     assert error < 0.1
     np.testing.assert_allclose((fit.estimates["mean"] - fit.estimates["mean"].mean())[order], mean, atol=0.3)
     assert np.abs(fit.transform(planted.corpus()[500:])[:, order] - planted.shares[500:]).mean() < 0.02
@@ -202,6 +210,7 @@ def test_a_model_without_observe_words_falls_back_and_says_why():
         fit.transform(["w00"])
 
 
+@pytest.mark.slow
 def test_a_global_discrete_site_is_enumerated_by_stock_svi():
     def model(corpus, num_topics):
         by_hand(corpus, num_topics)

@@ -113,6 +113,7 @@ def test_nuts_refuses_a_large_corpus_before_any_fitting(monkeypatch):
         tz.fit(tz.models.lda, tz.datasets.bars()[0], num_topics=10, method="nuts")
 
 
+@pytest.mark.slow
 def test_nuts_says_that_it_is_no_reference_for_slda():
     method = tz.NUTS(chains=1, warmup=10, draws=10, max_tree_depth=4)
     with pytest.warns(UserWarning, match="no reference for supervised LDA"):

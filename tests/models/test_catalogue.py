@@ -100,6 +100,7 @@ def test_hdp_finds_the_ten_bars_with_room_for_thirty(seed):
     fit = tz.fit(tz.models.hdp, corpus, num_topics=30, seed=seed)
     assert abs(len(fit.used_topics) - 10) <= 1
     assert match(fit, bars)[1] < 0.1
+    assert fit.topic_names.str.startswith("(unused").sum() == fit.coherence().isna().sum() == 30 - len(fit.used_topics)
 
 
 def test_hdp_warns_when_the_truncation_binds():
@@ -222,6 +223,7 @@ def test_a_link_between_strangers_gets_a_long_edge():
     assert np.median(lengths[party[:, 0] != party[:, 1]]) > 2 * np.median(lengths[party[:, 0] == party[:, 1]])
 
 
+@pytest.mark.slow
 def test_prodlda_explains_why_it_cannot_be_sampled_and_still_exports():
     with pytest.raises(ValueError, match="encoder network"):
         fitted("prodlda").intervals()
@@ -277,3 +279,19 @@ def test_a_difference_in_wording_is_not_reported_as_one_in_shares():
 
     fit = tz.fit(given, tz.Corpus.from_counts(counts, meta={"side": side}))
     assert fit.effects("side")["effect"].abs().max() < 0.04  # pooled topics give 0.12
+
+
+def test_topics_that_were_fitted_to_a_column_are_not_tested_against_it():
+    fit = fitted("author_topic")
+    with pytest.warns(UserWarning, match="made to differ by 'authors'"):
+        assert fit.contrast("authors", "a1", "a2", sep=";")["q"].isna().all()
+    assert fit.effects("year")["q"].notna().all()
+    assert fit.similar(0)["distance"].min() > 0
+    assert fit.unusual(within="authors")["score"].max() > 0.01
+
+
+def test_a_model_that_observes_nothing_or_uses_numpy_on_a_site_says_so():
+    with pytest.raises(ValueError, match="observes nothing"):
+        tz.fit(lambda corpus: tz.priors.doc_topic(corpus, 4), TEST)
+    with pytest.raises(TypeError, match=r"Use jax\.numpy"):
+        tz.fit(lambda corpus: np.exp(tz.priors.doc_topic(corpus, 4)), TEST)

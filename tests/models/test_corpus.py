@@ -91,3 +91,12 @@ def test_a_subset_keeps_counts_metadata_and_links_in_step(order, size):
     part = corpus[rows]
     assert (part.lengths - 1).tolist() == part.meta["row"].tolist() == part.ids.tolist() == rows
     assert [(rows[a], rows[b]) for a, b in part.graphs["g"]] == [pair for pair in pairs if set(pair) <= set(rows)]
+
+
+@pytest.mark.parametrize("edit", [lambda meta: meta.sort_values("x"), lambda meta: meta[:2]], ids=["sorted", "cut"])
+def test_metadata_whose_rows_were_changed_is_refused(edit):
+    corpus = tz.Corpus.from_counts(np.eye(3), meta={"x": [3, 1, 2]})
+    corpus.meta = edit(corpus.meta)
+    for use in (lambda: corpus[:1], lambda: tz.fit(tz.models.lda, corpus, num_topics=2)):
+        with pytest.raises(ValueError, match="dropped or reordered"):
+            use()

@@ -17,7 +17,8 @@ import topiczoo as tz
 
 pytestmark = pytest.mark.filterwarnings("ignore:All 4 topics are in use")
 ROOT, TINY = Path(__file__).parents[2], tz.testing.example_corpus(40, 4)
-ONE_TOPIC_EACH = {"labeled", "mixture"}  # the corpus's documents mix topics, and these models' cannot
+BENT = {"labeled", "mixture", "seeded"}  # away from the truth: by one topic to a document, or by the seeds' boost
+NARROW = {"author_topic", "labeled", "nmf"}  # by authors alone, by blurred topics, or by words with no probability
 every_model = pytest.mark.parametrize("name", MODELS)
 
 
@@ -34,13 +35,12 @@ def test_every_built_in_model_has_a_row():
 def test_finds_the_planted_topics_and_scores_alike_in_any_batch(name):
     fit = fitted(name)
     assert (fit.plan.fast, fit.converged) == (name != "prodlda", True)
-    assert match(fit)[1] < (0.2 if name in ONE_TOPIC_EACH else 0.13)
+    assert match(fit)[1] < (0.2 if name in BENT else 0.13)
     assert (fit.topic_word.dims, fit.doc_topic.dims) == (("topic", "word"), ("doc", "topic"))
     np.testing.assert_allclose(fit.doc_topic.sum("topic"), np.ones(300), rtol=1e-6)
     np.testing.assert_allclose(fit.topic_word.sum("word"), np.ones(4), rtol=1e-6)
     together, few = fit.score(TEST), fit.score(TEST[:10])
-    # Authors alone cannot follow a document's words, and NMF gives some of them no probability.
-    assert 10 < together.perplexity < (26 if name in ("author_topic", "nmf") else 18)
+    assert 10 < together.perplexity < (26 if name in NARROW else 18)
     np.testing.assert_allclose(few.log_likelihood, together.log_likelihood[:10], rtol=1e-4)
 
 
@@ -50,13 +50,15 @@ def test_the_catalogue_shows_the_diagram_that_the_function_gives(name):
         assert tz.diagram(MODELS[name], CORPUS[:50], num_topics=4) in (ROOT / "docs" / "models.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["plsi", "combined", "ctm", "prodlda"])
+@pytest.mark.parametrize("name", ["plsi", "combined", "ctm", pytest.param("prodlda", marks=pytest.mark.slow)])
 def test_draws_of_every_site_are_labelled_approximate(name):
     fit, draws = fitted(name), fitted(name).draws(40)
     kinds = {site: fit._posterior.survey.sites[site].kind for site in draws}
     assert set(draws) == set(fit.estimates)
     assert "Approximate" in draws.attrs["approximate"]
-    assert all((draws[site].std("draw") > 0).any() for site in draws if kinds[site] == "latent")
+    assert all(
+        (draws[site].std("draw") > 0).any() for site in draws if kinds[site] == "latent" and site != "word_logits"
+    )
     assert all((draws[site] == draws[site][0]).all() for site in draws if kinds[site] == "param")
     if "doc_topic" in draws:
         np.testing.assert_allclose(

@@ -87,7 +87,7 @@ def test_no_array_of_documents_by_words_or_tokens_by_topics_is_traced():
 
 
 def test_swapped_arguments_are_refused():
-    with pytest.raises(ValueError, match="in that order"):
+    with pytest.raises(ValueError, match="in the other order"):
         tz.observe_words(plant(5).corpus(), TOPICS, np.ones((5, 4)))
 
 

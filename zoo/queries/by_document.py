@@ -24,7 +24,7 @@ class DocumentQueries(Topics):
 
     def top_documents(self, topic: Topic, number: int = 10) -> pd.DataFrame:
         """The documents most surely about a topic: a high `share` counts for less in a short one."""
-        share = self.doc_topic.to_numpy()[:, self.topic_number(topic)].astype(float).clip(0, 1)
+        share = self._arrays[0][:, self.topic_number(topic)].clip(0, 1)
         at_least, _ = wilson(share, np.maximum(self.corpus.lengths, 1), _CAUTION)
         rows = self._best(at_least, number)
         return self._documents(rows, share=share[rows])
@@ -33,7 +33,7 @@ class DocumentQueries(Topics):
         """The other documents nearest to this one, by the Hellinger `distance` between their topic shares."""
         if not self.corpus.lengths[row := self._row(doc_id)]:
             raise ValueError(f"Document {doc_id!r} has no word in the vocabulary, so nothing is like it. Try another.")
-        distance = documents.hellinger(doc_topic := self.doc_topic.to_numpy(), doc_topic[row])
+        distance = documents.hellinger(doc_topic := self._arrays[0], doc_topic[row])
         rows = self._best(np.where(np.arange(len(distance)) == row, np.nan, -distance), number)
         return self._documents(rows, distance=distance[rows])
 

@@ -1,5 +1,8 @@
 """Queries that relate topics to the metadata. Their intervals hold the share `prob`."""
 
+import re
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -46,7 +49,7 @@ class MetadataQueries(Topics):
         table = self._slopes(rows, in_first, cluster, prob, "difference")
         table.insert(1, "first", estimates.nearest_shares(shares[in_first].mean(0)))
         table.insert(2, "second", estimates.nearest_shares(shares[~in_first].mean(0)))
-        return table.sort_values("difference", ascending=False, kind="stable")
+        return self._unless_circular(table, by).sort_values("difference", ascending=False, kind="stable")
 
     def trends(self, by: str, bins: int | None = None, prob: float = 0.9) -> pd.DataFrame:
         """The mean `share` by time and topic. Many distinct times are pooled into `bins` periods of equal size."""
@@ -59,7 +62,8 @@ class MetadataQueries(Topics):
         clock = metadata.times(self.corpus, by, rows := metadata.complete_rows(self.corpus, by, cluster))
         if not np.ptp(clock):
             raise ValueError(f"Column {by!r} has one value, so nothing can change with it. Choose another.")
-        return self._slopes(rows, clock, cluster, prob, "slope").sort_values("slope", ascending=False, kind="stable")
+        table = self._unless_circular(self._slopes(rows, clock, cluster, prob, "slope"), by)
+        return table.sort_values("slope", ascending=False, kind="stable")
 
     def effects(self, formula: str, cluster: str | None = None, prob: float = 0.9) -> pd.DataFrame:
         """The change in a topic's share per unit of each covariate, given the others, by term and topic.
@@ -70,7 +74,21 @@ class MetadataQueries(Topics):
         columns = self._regress(rows, design.matrix.astype(float), design.scale, cluster, prob)
         kept = np.array(design.terms) != "1"
         terms = pd.Index(design.names, name="term")[kept]
-        return self._by_topic(terms, {name: values[kept] for name, values in columns.items()})
+        return self._unless_circular(
+            self._by_topic(terms, {name: values[kept] for name, values in columns.items()}), formula
+        )
+
+    def _unless_circular(self, table: pd.DataFrame, asked: str) -> pd.DataFrame:
+        """Topics that were fitted to a column differ by it, even where it is pure noise."""
+        for name in self._posterior.survey.dictating:
+            if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(asked), re.IGNORECASE):
+                warnings.warn(
+                    f"This model's topics were made to differ by {name!r}, so the differences have no intervals and no "
+                    "q. To test them, fit a model such as lda, dmr or stm.",
+                    stacklevel=3,
+                )
+                return table.assign(**dict.fromkeys(["se", "lower", "upper", "q"], np.nan))
+        return table
 
     def _means(self, groups: metadata.Groups, prob: float) -> pd.DataFrame:
         require_share("prob", prob)

@@ -118,7 +118,8 @@ class Topics:
 
     @cached_property
     def _word_names(self) -> list[str]:
-        return [", ".join(words) for words in self.top_words(_WORDS_IN_NAME).to_numpy()]
+        rows = enumerate(zip(self.top_words(_WORDS_IN_NAME).to_numpy(), self._live, strict=True))
+        return [", ".join(words) if live else f"(unused {topic})" for topic, (words, live) in rows]
 
     @cached_property
     def _default_names(self) -> list[str]:
@@ -131,15 +132,19 @@ class Topics:
 
     @property
     def _live(self) -> np.ndarray:
-        """A mask of the topics that are real. Under a truncation, the others are only room that was left."""
-        return self.topic_sizes.index.isin(self.used_topics) | (not self._posterior.survey.truncated)
+        """A mask of the topics that are real: with a token, and under a truncation more than room that was left."""
+        if self._posterior.doc_topic is None:
+            return np.ones(len(self.topic_word), bool)
+        if self._posterior.survey.truncated:
+            return self.topic_sizes.index.isin(self.used_topics)
+        return self.topic_sizes.to_numpy() * max(self.corpus.lengths.sum(), 100 * len(self.topic_word)) >= 0.5
 
     @cached_property
     def _sweep(self) -> Sweep:
         """Each document's log-likelihood and each word's expected counts, at the posterior means."""
         survey, topic_word = self._posterior.survey, np.asarray(self._posterior.topic_word)
         kernel = KERNELS["numba"](survey.cells(self.corpus.counts), len(topic_word))
-        sweep = kernel.sweep(Side.fixed(self._arrays[0]), Side.fixed(topic_word.T))
+        sweep = kernel.sweep(Side.fixed(self.doc_topic.to_numpy()), Side.fixed(topic_word.T))
         return sweep._replace(log_likelihood=sweep.log_likelihood + survey.log_versions * self.corpus.lengths)
 
     @cached_property
@@ -167,7 +172,11 @@ class Topics:
 
     @property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.asarray(self.doc_topic, float), np.asarray(self.topic_word, float)
+        """Where a model gives all of an author's documents one row, each has the topics of its own tokens instead."""
+        doc_topic, survey = np.asarray(self.doc_topic, float), self._posterior.survey
+        if survey.num_topics and not survey.per_document:
+            doc_topic = (self._sweep.doc_counts + doc_topic) / (self.corpus.lengths[:, None] + 1)
+        return doc_topic, np.asarray(self.topic_word, float)
 
     def _input(self, side: str) -> xr.DataArray:
         values = self._posterior.doc_topic if side == "doc_topic" else self._posterior.topics(self.corpus.lengths)

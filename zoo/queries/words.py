@@ -11,7 +11,7 @@ _STEPS = 60
 
 
 def word_scores(topic_word: np.ndarray, totals: np.ndarray, by: str, weight: float, rivals: Any = ...) -> np.ndarray:
-    """Larger is better. `weight` goes to a word's probability, and the rest to how far it is this topic's among `rivals`."""
+    """Larger is better. `weight` goes to a word's probability, and the rest to its exclusivity among `rivals`."""
     probability = np.maximum(topic_word, _TINY)
     if by == "relevance":
         scores = np.log(probability) - (1 - weight) * np.log(np.maximum(totals, 1))
