@@ -8,8 +8,9 @@ import numpy as np
 from numpyro import handlers
 from numpyro.primitives import Messenger
 
+from .messages import Message, OnRows
 from .sampling.draw import Arrays
-from .sites import Message, Model, OnRows
+from .sites import Model
 
 _CELLS = 4_000_000  # documents times words in a batch
 
@@ -25,13 +26,8 @@ class Batches:
         for first in range(0, len(rows), size):
             own = rows[first : first + size]
             values = self._run(given, np.resize(own, size), None if seed is None else jax.random.key(seed))
-            yield (
-                own,
-                {
-                    name: np.asarray(v)[: len(own) if name in self._local else None] if v.ndim else np.asarray(v)
-                    for name, v in values.items()
-                },
-            )
+            local = {name: value[: len(own)] for name, value in values.items() if name in self._local}
+            yield own, jax.tree.map(np.asarray, values | local)
 
     def whole(self, given: Arrays, seed: int | None) -> Arrays:
         parts = [values for _, values in self(given, np.arange(self._model.corpus.num_docs), seed)]
@@ -52,9 +48,7 @@ class Batches:
             trace = handlers.trace(handlers.substitute(model, latent)).get_trace()
         values = {name: trace[name]["value"] for name in self._names}
         for name, value in values.items():
-            if value.shape[:1] == (len(rows) if batch.subsampled else model.corpus.num_docs,) and (
-                not batch.subsampled or _in_documents(trace[name])
-            ):
+            if _in_documents(trace[name]) if batch.subsampled else value.shape[:1] == (model.corpus.num_docs,):
                 self._local.add(name)
                 values[name] = value if batch.subsampled else value[rows]
         return values

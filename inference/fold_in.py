@@ -27,8 +27,9 @@ from .likelihoods import left_to_right, log_likelihoods
 from .plan import read
 from .posterior import Posterior
 from .program import SHARES, Program
-from .sites import Model, Site, Survey, survey
+from .sites import Model, Site, Survey
 from .state import State, require_concentration
+from .surveying import survey
 
 _DRAWS, _BURN_IN = 64, 10
 _STEPS, _PERIOD = 60, 4  # fixed, so that a document's result does not depend on the others in its batch

@@ -1,14 +1,12 @@
 """A rule for each site, chosen from what depends on it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import partial
-from typing import Any
 
-import jax
 import numpy as np
 
+from . import forms
 from .program import SHARES, Program
 from .sites import INPUTS, Model, Survey
 
@@ -101,14 +99,14 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
                     "sample it in the plate 'doc' from a Categorical or Bernoulli, and use it only for that document."
                 )
             return program, stock_plan(survey, f"the discrete site {name!r} is not one choice for each document")
-    tree = _tree(program, counted - {*direct.values()})
+    tree = forms.tree(program, counted - {*direct.values()})
     tuned = set() if frozen is not None else _tuned(program, terms, counted, {*direct.values(), *tree}) - discrete
     rules = {"words": Rule.WORDS}
     for name in free:
         param = sites[name].kind == "param"
         if name in counted:
             rules[name] = Rule.MIXED if name not in direct.values() else Rule.MAXIMISED if param else Rule.COLLAPSED
-        elif _logistic(program, name, terms):
+        elif forms.is_logistic(program, name, terms):
             rules[name] = Rule.LOGISTIC
         elif name in discrete:
             rules[name] = Rule.ENUMERATED
@@ -165,46 +163,6 @@ def _enumerable(program: Program, name: str, terms: list[str]) -> bool:
         and all(other == collapsed or program.sites[other].dims[:1] == ("doc",) for other in readers)
         and all(other == collapsed or other not in reads.concentrations for other in readers)
     )
-
-
-def _logistic(program: Program, name: str, terms: list[str]) -> bool:
-    """Whether `doc_topic` is the softmax of these normal rows, and nothing else depends on them."""
-    reads = program.reads
-    if name not in reads.normals or reads.inputs["doc_topic"] != {name}:
-        return False
-    others = [reads.inputs["topic_word"], *reads.concentrations.values(), *(reads.terms[n] for n in terms if n != name)]
-    parents = reads.terms[name] - {name}
-    if name in _union(others) or any(each == SHARES or program.takes_as_is(each) for each in parents):
-        return False
-    return _doc_topic_is(jax.nn.softmax, program, [name])
-
-
-def _tree(program: Program, mixed: set[str]) -> list[str]:
-    """Two Dirichlets, if `doc_topic` is one's mixture of the other's rows, document by document."""
-    names = sorted(program.reads.inputs["doc_topic"], key=lambda name: len(program.sites[name].shape))
-    shapes, topics = [program.free[name].shape for name in names], program.survey.num_topics
-    if len(names) != 2 or not set(names) <= mixed & program.reads.concentrations.keys():
-        return []
-    if shapes[0][:-1] != (program.num_docs,) or shapes[1] != (*shapes[0], topics):
-        return []
-    return names if _doc_topic_is(partial(jax.numpy.einsum, "ds,dsk->dk"), program, names) else []
-
-
-def _doc_topic_is(function: Callable[..., Any], program: Program, names: list[str]) -> bool:
-    """By trial at one random point, so that it does not matter how the model wrote it."""
-    rng = np.random.default_rng(0)
-    point = {name: rng.standard_normal(program.free[name].shape, np.float32) for name in names}
-    # Rows of many sizes, and of either sign where that is possible, so that a bound or a kink shows.
-    point = {
-        name: abs(x) if name in program.counted else x * 30 ** rng.random((len(x), 1), np.float32)
-        for name, x in point.items()
-    }
-
-    def agrees(run: Any, point: dict[str, Any]) -> Any:
-        expected = function(*(point[name] for name in names))
-        return jax.numpy.allclose(program.input(run(point), "doc_topic"), expected, 1e-4, 1e-6)
-
-    return bool(program.compile(agrees, once=True)(point))
 
 
 def _tuned(program: Program, terms: list[str], counted: set[str], direct: set[str]) -> set[str]:

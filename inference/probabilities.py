@@ -17,7 +17,8 @@ from .batches import Batches
 from .plan import stock_plan
 from .posterior import Posterior
 from .settings import SVI
-from .sites import Model, survey
+from .sites import Model
+from .surveying import survey
 
 
 class ByProbabilities:

@@ -18,7 +18,8 @@ from topiczoo.models.priors import Restricted
 
 from . import log_space
 from .kernels import FLOOR
-from .sites import INPUTS, Message, Model, Site, Survey, bare, is_weighted, support, unmasked, words_in
+from .messages import Message, bare, is_weighted, support, unmasked, words_in
+from .sites import INPUTS, Model, Site, Survey
 from .traced import Traced
 
 SHARES = "<shares>"

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from .program import Program
-from .sites import Model, survey
+from .sites import Model
+from .surveying import survey
 
 Signature = dict[str, list[float]]
 

@@ -14,12 +14,13 @@ from numpyro.infer.autoguide import AutoNormal
 from numpyro.primitives import Messenger
 
 from .batches import Batches
+from .messages import Message, OnRows, words_in
 from .plan import Plan
 from .posterior import Posterior, commonest
 from .progress import Checkpoints, leaves, with_leaves
 from .sampling.draw import Arrays
 from .settings import SVI, progress_bar
-from .sites import INPUTS, Message, Model, OnRows, Survey, words_in
+from .sites import INPUTS, Model, Survey
 
 _MAX_STEPS, _WINDOW, _DRAWS_FOR_MEANS = 20_000, 200, 32
 _ENCODER_SLACK = 150  # times the tolerance: a network goes on gaining for ever, by learning its documents by heart

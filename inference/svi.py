@@ -18,9 +18,10 @@ from .posterior import Posterior
 from .program import Program
 from .progress import Checkpoints, capture, restore
 from .settings import SVI, progress_bar
-from .sites import INPUTS, Model, survey
+from .sites import INPUTS, Model
 from .splits import split_tokens
 from .state import State
+from .surveying import survey
 
 Watcher = Callable[[Posterior], None]
 
@@ -114,10 +115,8 @@ class _Course:
         resumed = self.checkpoints and self.checkpoints.resumed
         tuning = (state.tuned or self.truncated) and not (resumed and resumed["stage"] == len(stages) - 1)
         with progress_bar(self.settings.progress, "Fitting") as self.bar:
-            parts = list(
-                map(self.survey.cells, split_tokens(self.counts, _SET_ASIDE, self.seed) if tuning else [self.counts])
-            )
-            engine.use(*parts)
+            counts = split_tokens(self.counts, _SET_ASIDE, self.seed) if tuning else [self.counts]
+            engine.use(*(parts := list(map(self.survey.cells, counts))))
             engine.begin(self._start())
             self._batches = self._plan_batches()
             if resumed:

@@ -48,7 +48,9 @@ def members(values: pd.Series, sep: str | None, num_trained: int) -> Members:
             stacklevel=2,
         )
     groups[groups < 0] = len(known) + np.arange(len(unseen))
-    return Members(docs, groups, (1 / np.bincount(docs)[docs]).astype(np.float32), [*known, *unseen], len(known))
+    weights = (1 / np.bincount(docs)[docs]).astype(np.float32)
+    # JAX remembers the type that it gave a 64-bit index, and fails on it once double precision is off again.
+    return Members(docs.astype(np.int32), groups.astype(np.int32), weights, [*known, *unseen], len(known))
 
 
 def levels(values: pd.Series, num_trained: int) -> pd.Categorical:

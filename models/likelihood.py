@@ -93,7 +93,8 @@ class Words(Distribution):
 
     def expected_shares(self, value: Any) -> Array:
         def add(assigned: Array, docs: Array, counts: Array, joint: Array) -> Array:
-            return assigned.at[docs].add(joint * (counts / joint.sum(1))[:, None])
+            joint += 1e-30  # a draw from a sparse prior can give a word no probability at all
+            return assigned.at[docs].add(joint / joint.sum(1, keepdims=True) * counts[:, None])
 
         return self._as_shares(self._fold(value, add, jnp.zeros(jnp.shape(self.doc_topic))))
 

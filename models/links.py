@@ -35,4 +35,4 @@ def _pairs(corpus: Corpus, graph: Graph, non_links: int) -> tuple[np.ndarray, np
         )
     others = np.unique(np.sort(np.random.default_rng(0).integers(size, size=(non_links * len(edges), 2))), axis=0)
     others = others[(others[:, 0] != others[:, 1]) & ~np.isin(others @ [size, 1], edges @ np.array([size, 1]))]
-    return np.vstack([edges, others]), np.repeat([1, 0], [len(edges), len(others)])
+    return np.vstack([edges, others]).astype(np.int32), np.repeat(np.array([1, 0], np.int32), [len(edges), len(others)])

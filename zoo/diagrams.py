@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from topiczoo.inference.messages import OnRows
 from topiczoo.inference.program import SHARES, Program
-from topiczoo.inference.sites import INPUTS, Model, OnRows, survey
+from topiczoo.inference.sites import INPUTS, Model
+from topiczoo.inference.surveying import survey
 from topiczoo.models.corpus import Corpus
 
 from .fitting import bind

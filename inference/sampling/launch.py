@@ -11,7 +11,8 @@ from ..posterior import Posterior
 from ..program import Program
 from ..progress import Progress, restore
 from ..settings import MCMC, NUTS, SVI, Sampler
-from ..sites import INPUTS, Model, Survey, survey
+from ..sites import INPUTS, Model, Survey
+from ..surveying import survey
 from ..svi import run_engine
 from .draw import Chain, Start
 from .gibbs import GibbsChain, Samplers

@@ -12,10 +12,11 @@ from numpyro.distributions import constraints
 from numpyro.infer import init_to_uniform, init_to_value
 from numpyro.primitives import Messenger
 
+from ..messages import Message, OnRows, support, words_in
 from ..program import SHARES
 from ..progress import leaves, with_leaves
 from ..settings import NUTS
-from ..sites import INPUTS, Message, Model, OnRows, Survey, support, words_in
+from ..sites import INPUTS, Model, Survey
 from .draw import Arrays, Draw, Start
 
 _STATS = {"accept_prob": "acceptance_rate", "diverging": "diverging", "energy": "energy", "num_steps": "n_steps"}

@@ -10,8 +10,10 @@ import numpyro
 import scipy.sparse as sp
 from numpyro import handlers
 
+from ..messages import words_in
 from ..program import SHARES, Program
-from ..sites import INPUTS, Model, Survey, survey, words_in
+from ..sites import INPUTS, Model, Survey
+from ..surveying import survey
 from .draw import Arrays, Start
 from .gibbs import GibbsChain, Samplers
 from .target import Target

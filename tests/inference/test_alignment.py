@@ -19,7 +19,8 @@ from topiczoo.inference.sampling.gibbs import GibbsChain
 from topiczoo.inference.sampling.run import Run
 from topiczoo.inference.sampling.symmetry import find_symmetry
 from topiczoo.inference.sampling.target import Target
-from topiczoo.inference.sites import Model, survey
+from topiczoo.inference.sites import Model
+from topiczoo.inference.surveying import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::topiczoo.ConvergenceWarning")
 

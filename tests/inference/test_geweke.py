@@ -16,7 +16,8 @@ from topiczoo.inference.kernels.gibbs import Tokens
 from topiczoo.inference.sampling import continuous, shares
 from topiczoo.inference.sampling.gibbs import GibbsChain, Samplers
 from topiczoo.inference.sampling.target import Target
-from topiczoo.inference.sites import Model, survey
+from topiczoo.inference.sites import Model
+from topiczoo.inference.surveying import survey
 
 pytestmark = pytest.mark.slow
 

@@ -13,7 +13,8 @@ import topiczoo as tz
 from topiczoo.inference.kernels.branches import draw_branches
 from topiczoo.inference.logistic_rows import LogisticRows
 from topiczoo.inference.plan import Rule, read
-from topiczoo.inference.sites import Model, survey
+from topiczoo.inference.sites import Model
+from topiczoo.inference.surveying import survey
 
 MEAN, COVARIANCE = np.array([0.5, 0, -1]), np.array([[2, 1, 0], [1, 3, -1], [0, -1, 1.5]])
 
