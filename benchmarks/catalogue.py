@@ -45,7 +45,8 @@ def own(name: str, model: str, topics: int, options: dict[str, Any]) -> dict[str
     from topiczoo.evaluation.splits import Fold
 
     (corpus, held), function = load(name, 0.2), getattr(tz.models, model.split(",")[0])
-    fit = tz.fit(function, corpus, num_topics=topics, **options)
+    method = tz.SVI(max_steps=options.pop("max_steps", None))
+    fit = tz.fit(function, corpus, num_topics=topics, method=method, **options)
     perplexity = fit.score(Fold(corpus, None, corpus.counts, held, 0)).perplexity
     definition = ast.parse(inspect.getsource(function)).body[0]
     assert isinstance(definition, ast.FunctionDef)
@@ -113,6 +114,13 @@ def peers() -> None:
     table("poliblog5k", 50, {"ctm": {}, "topica CTM": {}})
     for name in ("stm", "stm, content"):
         table("poliblog5k", 20, {name: BLOGS[name], f"topica {name.replace('stm', 'STM')}": BLOGS[name]})
+
+
+def early() -> None:
+    """The fits of `peers`, cut short."""
+    short: dict[str, dict[str, Any]] = {name: BLOGS[name] | {"max_steps": 30} for name in ("ctm", "stm")}
+    table("poliblog5k", 20, short | {"stm, content": BLOGS["stm, content"] | {"max_steps": 4}})
+    table("poliblog5k", 50, {"ctm": {"max_steps": 15}})
 
 
 def drift() -> None:
@@ -185,11 +193,11 @@ def treatment() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    part.__name__: part for part in (times, peers, drift, authors, links, divergence, treatment)
+    part.__name__: part for part in (times, peers, early, drift, authors, links, divergence, treatment)
 }
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*(no word in the vocabulary|truncation binds)")
+    warnings.filterwarnings("ignore", ".*(no word in the vocabulary|truncation binds|had not converged)")
     if sys.argv[1:2] == ["--job"]:
         job = json.loads(sys.argv[2])
         print(json.dumps((peer if job[1].startswith("to") else own)(*job)))
