@@ -151,7 +151,8 @@ def _edge_table(path: Path, layout: Layout, ids: pd.Index) -> tuple[pd.DataFrame
     rows: Any = grid
     if grid.shape[1] == 1:
         rows, layout = [str(cell).split() for cell in grid[:, 0]], replace(layout, sep=" ")
-    table, top = pd.DataFrame(rows, dtype=object), rows[0]
+    width = max(map(len, rows))
+    table, top = pd.DataFrame([[*row, *[None] * (width - len(row))] for row in rows], dtype=object), rows[0]
     named = not is_filled(top[0]) or not _END_NAMES.keys().isdisjoint(map(folded, top))
     if not named and any(str(cell).strip() in ids for cell in top[:2]):
         return table, layout
