@@ -39,8 +39,9 @@ def timed_fit(job: dict[str, Any], counts: Any, **extras: Any) -> tuple[Any, dic
 
     corpus = tz.Corpus.from_counts(counts, **extras)
     model = by_hand if job["model"] == "by_hand" else getattr(tz.models, job["model"])
+    fit_model = tz.fit  # the engine is imported on first use
     ready = time.perf_counter()
-    fit = tz.fit(model, corpus, num_topics=job["topics"], seed=job["seed"], **job.get("options", {}))
+    fit = fit_model(model, corpus, num_topics=job["topics"], seed=job["seed"], **job.get("options", {}))
     ended = time.perf_counter()
     megabytes = peak_megabytes()
     return fit, {"seconds": ended - ready, "with_import": ended - started, "MB": megabytes, "steps": len(fit.history)}

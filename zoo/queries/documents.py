@@ -1,8 +1,8 @@
 """Documents that are alike, that match a text, or that stand out."""
 
 import numpy as np
+import scipy  # its slow submodules load when first used
 import scipy.sparse as sp
-from scipy.optimize import nnls
 
 from .blas import one_thread
 
@@ -39,7 +39,7 @@ def standard_scores(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Means over tokens, each against the centre and spread among documents of its length: short ones vary more."""
     design = np.column_stack([np.ones(len(lengths)), 1 / lengths])
     gaps = values - design @ np.linalg.lstsq(design, values)[0]
-    return gaps / np.sqrt(np.maximum(design @ nnls(design, gaps**2)[0], 1e-12))
+    return gaps / np.sqrt(np.maximum(design @ scipy.optimize.nnls(design, gaps**2)[0], 1e-12))
 
 
 def unexpected_words(counts: sp.csr_matrix, probabilities: np.ndarray, number: int) -> np.ndarray:

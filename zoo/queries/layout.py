@@ -1,9 +1,8 @@
 """Topics as points in a plane."""
 
 import numpy as np
+import scipy  # its slow submodules load when first used
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import pdist, squareform
-from scipy.stats import rankdata
 
 from .blas import one_thread
 
@@ -20,13 +19,14 @@ def topic_map(topic_word: ArrayLike) -> np.ndarray:
     roots = np.sqrt(np.asarray(topic_word, float))
     if (size := len(roots)) < 2:
         return np.zeros((size, 2))
-    wanted = squareform(np.sqrt(rankdata(-squareform(roots @ roots.T, checks=False))))
+    squareform = scipy.spatial.distance.squareform
+    wanted = squareform(np.sqrt(scipy.stats.rankdata(-squareform(roots @ roots.T, checks=False))))
     centring = np.eye(size) - 1 / size
     values, vectors = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)
     points = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))
     points += np.random.default_rng(0).normal(0, 1e-3, points.shape)  # points that coincide would never part
     for _ in range(_STEPS):  # stress majorisation, from classical scaling
-        pull = wanted / np.maximum(squareform(pdist(points)), 1e-12)
+        pull = wanted / np.maximum(scipy.spatial.distance.cdist(points, points), 1e-12)
         points = (pull.sum(1)[:, None] * points - pull @ points) / size
     return _spread(points)
 
@@ -36,7 +36,7 @@ def _spread(points: np.ndarray) -> np.ndarray:
     room = min(_ROOM / np.sqrt(len(points)), 0.3)
     for _ in range(_STEPS):
         points = points / np.linalg.norm(points, axis=1).max()
-        distances = np.maximum(squareform(pdist(points)), 1e-6)
+        distances = np.maximum(scipy.spatial.distance.cdist(points, points), 1e-6)
         push = np.maximum(room / distances - 1, 0) / 4
         np.fill_diagonal(push, 0)
         points = points + push.sum(1)[:, None] * points - push @ points

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy  # its slow submodules load when first used
 
 DEFAULT_WEIGHTS = {"probability": 1.0, "relevance": 0.6, "frex": 0.5}
 _TINY = 1e-30
@@ -18,7 +18,9 @@ def word_scores(topic_word: np.ndarray, totals: np.ndarray, by: str, weight: flo
     else:
         # A word seen once belongs to one topic by chance, so one more token is spread over all of them.
         own = (probability / probability[rivals].sum(0) * totals + 1 / len(probability)) / (totals + 1)
-        scores = 1 / (weight / rankdata(probability, axis=1) + (1 - weight) / rankdata(own, axis=1))
+        scores = 1 / (
+            weight / scipy.stats.rankdata(probability, axis=1) + (1 - weight) / scipy.stats.rankdata(own, axis=1)
+        )
     return np.where(totals > 0, scores, -np.inf)
 
 
