@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .kernels.logits import draw_rows, fit_rows
-from .kernels.threads import num_parts, run_parts
+from .kernels.threads import run_rows
 from .pseudo_counts import PseudoCounts
 
 _SETTLING = 30  # passes, where no more follow
@@ -55,5 +55,4 @@ class LogisticRows:
         self._in_parts(lambda *span: fit_rows(*span, *inputs, self._logits, self.shares))
 
     def _in_parts(self, work: Callable[..., None]) -> None:
-        num_docs, parts = len(self.shares), num_parts(self.shares.size * 4)
-        run_parts(lambda part: work(part * num_docs // parts, (part + 1) * num_docs // parts), parts)
+        run_rows(work, len(self.shares), self.shares.size * 4)

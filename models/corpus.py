@@ -170,6 +170,11 @@ class Corpus:
         """The number of tokens in each document."""
         return np.asarray(self.counts.sum(1)).ravel()
 
+    @cached_property
+    def word_totals(self) -> np.ndarray:
+        """The number of tokens of each word. New documents that follow the training ones do not count."""
+        return np.asarray((self.counts[: self.num_trained] if self.num_new else self.counts).sum(0)).ravel()
+
     @property
     def weights(self) -> np.ndarray:
         """Each document's share of the tokens; equal shares if there are none."""

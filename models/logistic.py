@@ -32,7 +32,7 @@ def logistic_normal(corpus: Corpus, num_topics: int, shift: Any = 0.0) -> Array:
 
 def background(corpus: Corpus) -> np.ndarray:
     """The log of each word's smoothed frequency in the training documents."""
-    totals = np.asarray(corpus.counts[: corpus.num_trained].sum(0)).ravel() + 1.0
+    totals = corpus.word_totals + 1.0
     return np.log(totals / totals.sum()).astype(np.float32)
 
 

@@ -26,7 +26,7 @@ def seed_counts(corpus: Corpus, num_topics: int, seeds: Seeds, weight: float) ->
     if len(named) > num_topics or not 0 < weight < np.inf:
         raise ValueError(f"Give a `weight` above 0, and at least {len(named)} topics: one for each list of seeds.")
     counts, vocab = np.zeros((num_topics, corpus.num_words), np.float32), pd.Index(corpus.vocab)
-    totals = np.sort(np.asarray(corpus.counts[: corpus.num_trained].sum(0)).ravel())
+    totals = np.sort(corpus.word_totals)
     for topic, words in enumerate(named.values()):
         columns = vocab.get_indexer([_as_in_vocabulary(word, corpus, vocab) for word in words])
         counts[topic, columns] = weight * totals[-num_topics:][0]

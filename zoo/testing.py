@@ -87,7 +87,7 @@ class _Trial:
         score, few = self._fit.score(self._test), self._fit.score(self._test[:5])
         if not np.allclose(few.log_likelihood, score.log_likelihood[:5], rtol=0.02):
             return False, "a document's score depends on which others are scored with it"
-        totals = np.asarray(self._fit.corpus.counts.sum(0)).ravel() + 0.5
+        totals = self._fit.corpus.word_totals + 0.5
         unigram = np.exp(-(self._test.counts @ np.log(totals / totals.sum())).sum() / self._test.lengths.sum())
         return (
             score.perplexity < 0.95 * unigram,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .hashing import uniform
-from .threads import compiled, num_parts, run_parts
+from .threads import compiled, run_rows
 
 _PASSES = 4
 
@@ -12,8 +12,7 @@ def draw_branches(whole: np.ndarray, upper: np.ndarray, lower: np.ndarray, key: 
     """(doc, branch, topic) counts, from (doc, topic) ones. The concentrations may have one row for all documents."""
     counts = np.zeros((len(whole), upper.shape[1], whole.shape[1]), np.float32)
     inputs = whole, np.array(upper, np.float32, order="C"), np.array(lower, np.float32, order="C"), key, counts
-    parts = num_parts(whole.sum())
-    run_parts(lambda part: _draw(part * len(whole) // parts, (part + 1) * len(whole) // parts, *inputs), parts)
+    run_rows(lambda *span: _draw(*span, *inputs), len(whole), whole.sum())
     return counts
 
 

@@ -40,3 +40,9 @@ def run_parts(work: Callable[[int], object], parts: int) -> None:
     work(0)
     for other in others:
         other.result()
+
+
+def run_rows(work: Callable[[int, int], object], rows: int, cells: float) -> None:
+    """`work(first, end)` on even runs of the rows, with as many threads as that many `cells` are worth."""
+    parts = num_parts(cells)
+    run_parts(lambda part: work(part * rows // parts, (part + 1) * rows // parts), parts)

@@ -155,7 +155,7 @@ def _method(options: Namespace) -> Any:
 
 def _fit_record(result: "tz.Fit", options: Namespace) -> dict[str, Any]:
     corpus, words = result.corpus, result.top_words(options.words).to_numpy().tolist()
-    topics = pd.DataFrame({"share": corpus.weights @ result.doc_topic.to_numpy(), "words": words})
+    topics = pd.DataFrame({"share": result.topic_sizes, "words": words})
     record = {
         **{name: getattr(options, name) for name in ("model", "method", "seed", "out", "report")},
         "corpus": {"documents": corpus.num_docs, "words": corpus.num_words, "tokens": int(corpus.lengths.sum())},

@@ -20,7 +20,7 @@ _FREQUENCIES = [1, 2, 4, 16, 128, 1024]  # the lower ends of the spectrum's bins
 
 def of_words(corpus: Corpus, leading: np.ndarray) -> Values:
     cells, lengths = corpus.counts.data.astype(float), corpus.lengths.astype(float)
-    totals = np.asarray(corpus.counts.sum(0)).ravel()
+    totals = corpus.word_totals
     spectrum = np.bincount(np.digitize(totals, _FREQUENCIES), minlength=len(_FREQUENCIES) + 1)[1:]
     ends = ["" if high == low + 1 else f"-{high - 1}" for low, high in pairwise(_FREQUENCIES)]
     return {

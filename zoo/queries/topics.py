@@ -111,7 +111,7 @@ class Topics:
             raise ValueError(f"weight is from 0 to 1, and goes with by='relevance' or 'frex'; got {weight!r}, {by!r}.")
         scores = self.topic_word.to_numpy()
         if by != "probability":
-            totals = np.asarray(self.corpus.counts.sum(0)).ravel()
+            totals = self.corpus.word_totals
             scores = word_scores(scores, totals, by, DEFAULT_WEIGHTS[by] if weight is None else weight, self._live)
         words = np.array(self.corpus.vocab, object)[leading_words(scores, number)]
         return pd.DataFrame(words).rename_axis(index="topic", columns="rank")
@@ -170,7 +170,7 @@ class Topics:
             return self.topic_word.to_numpy()
         return self.topic_versions.to_numpy()[versions.codes[row]]
 
-    @property
+    @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Where a model gives all of an author's documents one row, each has the topics of its own tokens instead."""
         doc_topic, survey = np.asarray(self.doc_topic, float), self._posterior.survey

@@ -37,7 +37,7 @@ def contents(
         groups = [metadata.grouping(fit, name, sep, rows, omissions) for name, sep in columns.groups.items()]
         quality = fit.topic_quality()
     held = documents.descriptions(fit, rows, columns, texts, omissions)
-    totals = np.asarray(corpus.counts.sum(0)).ravel()
+    totals = corpus.word_totals
     ranked = topics.rankings(fit.topic_word.to_numpy(), totals)
     words = np.union1d(ranked, _searchable(totals, omissions)) if texts else np.unique(ranked)
     if not texts:

@@ -61,7 +61,7 @@ def rebuild(record: dict[str, Any], model: Model) -> Fit:
     engine = settings if isinstance(settings, SVI) else Paused(settings, record["progress"])
     fit = Fit(model, posterior, engine, record["seed"], record["seconds"])
     fit.validation, fit._own_guide = record["validation"], record["own_guide"]
-    fit._given_names = {int(topic): str(name) for topic, name in record.get("topic_names", ())}
+    fit._given_names = {int(topic): str(name) for topic, name in record["topic_names"]}
     return fit
 
 
