@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Literal
 
+from .compilation import Jitted
+
 _SUMS = {"add", "add_any", "cumsum", "reduce_sum", "scatter-add"}
 _SELECTIONS = {"dynamic_slice", "dynamic_update_slice", "gather", "scatter", "select_n", "slice", "split"}
 _ARRANGEMENTS = {"broadcast_in_dim", "concatenate", "pad", "reshape", "rev", "squeeze", "stack", "tile", "transpose"}
@@ -27,7 +29,7 @@ class Traced:
     def compile(self, build: Callable[..., Any], once: bool = False) -> Callable[..., Any]:
         """Compile `build(function, *arguments)`. What runs only `once` is not worth optimising."""
         options = {"xla_backend_optimization_level": 0} if once else None
-        function = jax.jit(lambda fixed, *rest: build(partial(self._call, fixed), *rest), compiler_options=options)
+        function = Jitted(lambda fixed, *rest: build(partial(self._call, fixed), *rest), options)
         return partial(function, self._constants)
 
     def __call__(self, values: dict[str, Any]) -> Any:

@@ -1,4 +1,5 @@
-import jax
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -8,6 +9,8 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_each_program_once(tmp_path_factory):
-    """Most of a small fit's time is XLA's, and many tests fit the same models."""
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    """Most of a small fit's time is XLA's, and many tests fit the same models. Workers and subprocesses share this."""
+    folder = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOPICZOO_CACHE_DIR", str(folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder))
+        yield
