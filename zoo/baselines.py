@@ -11,7 +11,7 @@ from topiczoo.models.corpus import Corpus
 from topiczoo.models.new_documents import in_vocabulary
 
 from .labels import labelled_input
-from .result import NewDocuments
+from .prediction import NewDocuments
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,11 @@ from topiczoo.models.corpus import Corpus
 
 from .destinations import PathLike
 from .evaluation.splits import Fold
-from .result import Fit, warn_of_empty_documents, warn_unless_mixed
+from .prediction import warn_of_empty_documents
+from .result import Fit
 from .saving.checkpoints import CheckpointFile
 from .summaries import model_name
+from .uncertainty import warn_unless_mixed
 
 MAX_TOPICS = 10_000
 

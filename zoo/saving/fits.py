@@ -14,7 +14,8 @@ from topiczoo.models.text import Tokenizer
 
 from .. import export
 from ..destinations import PathLike
-from ..result import Fit, Paused
+from ..result import Fit
+from ..uncertainty import Paused
 from . import container, corpora, functions, posteriors
 from .container import File
 
