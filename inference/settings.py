@@ -26,6 +26,7 @@ class SVI:
     learning_rate: Adam's, for stock SVI only.
     progress: show a progress bar; by default on a terminal or in a notebook.
     validation: held-out documents to score as the fit goes, for `fit.validation`. They do not affect it.
+    distributed: share the sweeps among the processes of JAX's distributed runtime, which all make this same call.
     """
 
     max_steps: int | None = None
@@ -37,6 +38,7 @@ class SVI:
     learning_rate: float = 0.03
     progress: bool | None = None
     validation: Any = None
+    distributed: bool = False
 
     def __post_init__(self) -> None:
         for name, least in {"max_steps": 1, "batch_size": 1, "gibbs_steps": 0}.items():

@@ -117,10 +117,11 @@ def everyone() -> Team:
 
 @contextmanager
 def together() -> Iterator[Team]:
-    """Make `everyone` the current team, once all have come. If one fails within the block, all do."""
+    """Make `everyone` the current team, for a block that all enter and leave at once. If one fails in it, all do."""
     with _as_current(everyone()) as team, runtime.link().shared_fate():
         runtime.link().meet()
         yield team
+        runtime.link().meet()
 
 
 def alone() -> AbstractContextManager[Team]:

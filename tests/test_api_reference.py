@@ -27,7 +27,7 @@ INTERNAL = {
     "tz.priors": "Restricted positive",
 }
 # These need no section: the manual describes their fields.
-SETTINGS = {"ConvergenceWarning", "External", "MCMC", "NUTS", "SVI"}
+SETTINGS = {"ConvergenceWarning", "External", "LostProcessError", "MCMC", "NUTS", "SVI"}
 
 
 def prose(path):

@@ -4,6 +4,7 @@ import topiczoo.datasets as datasets
 import topiczoo.models as models
 import topiczoo.testing as testing
 from topiczoo.inference.convergence import ConvergenceWarning
+from topiczoo.inference.runtime import LostProcessError, connect
 from topiczoo.inference.settings import MCMC, NUTS, SVI
 from topiczoo.models import amortised, factors, graphs, logistic, priors
 from topiczoo.models.corpus import Corpus
@@ -37,9 +38,11 @@ __all__ = [
     "Diagnosis",
     "External",
     "Fit",
+    "LostProcessError",
     "Score",
     "amortised",
     "compare",
+    "connect",
     "datasets",
     "diagram",
     "factors",

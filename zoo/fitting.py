@@ -4,24 +4,29 @@ import inspect
 import time
 import warnings
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import pandas as pd
 
+from topiczoo.inference import team
+from topiczoo.inference.plan import read
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.progress import Checkpoints
 from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.settings import SVI, Sampler, method_settings, require_whole
 from topiczoo.inference.sites import Model
+from topiczoo.inference.surveying import survey
 from topiczoo.inference.svi import run_svi
 from topiczoo.models.corpus import Corpus
 
+from . import __version__
 from .destinations import PathLike
 from .evaluation.splits import Fold
 from .prediction import warn_of_empty_documents
 from .result import Fit
-from .saving.checkpoints import CheckpointFile
+from .saving.checkpoints import CheckpointFile, described_call, first_disagreement
 from .summaries import model_name
 from .uncertainty import warn_unless_mixed
 
@@ -48,15 +53,14 @@ def fit(
         raise ValueError("The corpus has no words to fit: its counts are all zero, or hidden by without_observations.")
     if not (isinstance(checkpoint_seconds, Real) and checkpoint_seconds >= 0):
         raise ValueError(f"checkpoint_seconds must be a number, 0 or more, not {checkpoint_seconds!r}.")
-    file = None if checkpoint is None else CheckpointFile(checkpoint, bound, settings, seed)
-    if file is None or (result := file.finished()) is None:
-        checkpoints = file.every(checkpoint_seconds) if file else None
-        if isinstance(settings, SVI):
-            result = variational_fit(bound, settings, seed, checkpoints)
-        else:
-            result = sampled_fit(bound, settings, seed, checkpoints=checkpoints)
-        if file:
-            file.finish(result)
+    if isinstance(settings, SVI) and settings.distributed:
+        with team.together() as own:
+            # The fit keeps these settings, and whatever uses them later must not wait for the others.
+            settings = replace(settings, distributed=False, progress=False if own.rank else settings.progress)
+            _require_one_call(bound, settings, seed, checkpoint)
+            result = _checkpointed_fit(bound, settings, seed, checkpoint, checkpoint_seconds)
+    else:
+        result = _checkpointed_fit(bound, settings, seed, checkpoint, checkpoint_seconds)
     warn_of_empty_documents(corpus)
     if result._posterior.survey.truncated and len(result.used_topics) == len(result.topic_word):
         warnings.warn(
@@ -67,15 +71,54 @@ def fit(
     return result
 
 
+def _require_one_call(model: Model, settings: SVI, seed: int, checkpoint: PathLike | None) -> None:
+    """Processes that differ would exchange tables that do not match, or wait for each other for ever."""
+    call, found = described_call(model, settings, seed), survey(model)
+    parts = {
+        "version of topiczoo": __version__,
+        "corpus": call["corpus"],
+        "set of model options": call["option"],
+        "model": [model_name(model.function), {name: list(site.shape) for name, site in found.sites.items()}],
+        "method": [call["method"], settings.chosen_kernel, settings.validation is None],
+        "seed": seed,
+        "checkpoint": checkpoint is None,
+    }
+    if odd := first_disagreement(parts):
+        raise ValueError(
+            f"Process {odd[0]} has another {odd[1]} than process 0. Every process must make the same call, with the "
+            "whole corpus in the same order: the fit shares out the documents itself."
+        )
+    guided = settings.guide is not None or model.guide
+    if reason := "a guide was given" if guided else found.obstacle or read(model, found)[1].reason:
+        raise ValueError(
+            f"This fit needs stock NumPyro SVI, because {reason}, and stock SVI is not distributed. Fit it on one "
+            "process, without distributed=True (--distributed)."
+        )
+
+
+def _checkpointed_fit(model: Model, settings: SVI | Sampler, seed: int, path: PathLike | None, seconds: float) -> Fit:
+    file = None if path is None else CheckpointFile(path, model, settings, seed)
+    if file and (result := file.finished()) is not None:
+        return result
+    checkpoints = file.every(seconds) if file else None
+    if isinstance(settings, SVI):
+        result = variational_fit(model, settings, seed, checkpoints)
+    else:
+        result = sampled_fit(model, settings, seed, checkpoints=checkpoints)
+    if file:
+        file.finish(result)
+    return result
+
+
 def variational_fit(model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None) -> Fit:
     started, perplexities = time.perf_counter(), {}
     if not isinstance(settings.validation, Corpus | Fold | Collection | None):
         raise TypeError(f"validation must be a Corpus of held-out documents, not {settings.validation!r}.")
 
     def watch(posterior: Posterior) -> None:
-        perplexities[len(posterior.history)] = (
-            Fit(model, posterior, settings, seed, 0).score(settings.validation).perplexity
-        )
+        with team.alone():
+            score = Fit(model, posterior, settings, seed, 0).score(settings.validation)
+        perplexities[len(posterior.history)] = score.perplexity
 
     posterior = run_svi(model, settings, seed, None if settings.validation is None else watch, checkpoints)
     if settings.validation is not None:

@@ -13,6 +13,7 @@ SAMPLER = ("chains", "warmup", "draws", "thin", "start")
 MODEL = ("response", "family", "formula", "graph", "distance", "strength", "alpha", "eta")
 SPLITS = ("folds", "by_group", "by_time", "tokens")
 REPORT = ("title", "checks", "time", "groups", "sep", "label")
+PROCESSES = ("coordinator", "processes", "process_id", "address")
 DEFAULT_TOPICS = 20
 
 _MODELS = "a name from `topiczoo models`, or your own as FILE.py:FUNCTION"
@@ -74,6 +75,12 @@ def _add_fit_options(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--out", metavar="PATH", help="save the fit, as netCDF")
     fit.add_argument("--report", metavar="PATH", help="write an HTML report; `topiczoo report` has more options")
     fit.add_argument("--checkpoint", metavar="PATH", help="save progress here; the same command resumes from it")
+    add = fit.add_argument_group("several processes (default: from Slurm or Open MPI)").add_argument
+    add("--distributed", action="store_true", help="share the fit with other processes; only process 0 writes")
+    add("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    add("--processes", type=int, metavar="N", help="how many there are")
+    add("--process-id", type=int, metavar="I", help="this one's number, from 0")
+    add("--address", help="the address of this machine to listen on (default: that of its name)")
 
 
 def _add_report_options(report: argparse.ArgumentParser) -> None:

@@ -16,7 +16,7 @@ from topiczoo.readers.files import read_text
 from topiczoo.readers.reading import implied_files
 from topiczoo.readers.spreadsheets import as_csv, separator_for, write_table
 
-from .arguments import DEFAULT_TOPICS, READING, REPORT, SAMPLER, SPLITS, TEXT, given
+from .arguments import DEFAULT_TOPICS, PROCESSES, READING, REPORT, SAMPLER, SPLITS, TEXT, given
 from .model_choice import model_file, model_function, models_with_options, takes
 
 Outcome = tuple[str, str | None]
@@ -40,7 +40,8 @@ def models(options: Namespace) -> Outcome:
 def fit(options: Namespace) -> Outcome:
     if options.words < 1:
         raise ValueError(f"--words must be 1 or more, not {options.words}.")
-    _require_destinations(options)
+    if writes := _process_number(options) == 0:
+        _require_destinations(options)
     model, sampled = models_with_options([options.model], options)[options.model], options.method != "svi"
     settings = {"method": _method(options), "seed": options.seed, "checkpoint": options.checkpoint}
     if takes(model, "num_topics"):
@@ -51,6 +52,8 @@ def fit(options: Namespace) -> Outcome:
     if sampled:
         warnings.simplefilter("ignore", tz.ConvergenceWarning)  # the diagnosis says the same
     result = tz.fit(model.func, corpus, **settings, **model.keywords)
+    if not writes:
+        return "", None
     if options.out:
         result.save(options.out, options.overwrite, options.texts)
     if options.report:
@@ -113,6 +116,17 @@ def report(options: Namespace) -> Outcome:
     return "", None
 
 
+def _process_number(options: Namespace) -> int:
+    """Joins the other processes, if there are to be any."""
+    if not options.distributed:
+        if flags := given(options, PROCESSES):
+            raise ValueError(f"--{next(iter(flags)).replace('_', '-')} has no effect without --distributed.")
+        return 0
+    if options.method != "svi":
+        raise ValueError(f"Only SVI is distributed. Leave out --distributed or --method {options.method}.")
+    return tz.connect(options.coordinator, options.processes, options.process_id, options.address)
+
+
 def _loaded(options: Namespace) -> "tz.Fit":
     return tz.load(options.fit, options.model and model_function(options.model), formulas=options.formula or ())
 
@@ -150,6 +164,8 @@ def _method(options: Namespace) -> Any:
     settings = given(options, SAMPLER)
     if settings and options.method == "svi":
         raise ValueError(f"--{next(iter(settings))} is a setting of the samplers. Add --method mcmc, or leave it out.")
+    if getattr(options, "distributed", False):
+        settings["distributed"] = True
     return getattr(tz, options.method.upper())(**settings)
 
 

@@ -11,7 +11,7 @@ MODEL_MODULE = "topiczoo_model_"  # how the module of a user's model file begins
 
 _KEYWORDS = "|".join([*READING, *TEXT, "response", "family", "formula", "graph", "checkpoint"])
 _SPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r"overwrite=True \(--overwrite\)", "--overwrite"),
+    (r"\b(overwrite|distributed|checkpoint)=(?:True|PATH) \(--\1\)", r"--\1"),
     (r"tz\.load\(path, model=.*\), or --model", "--model"),
     (r"\btz\.(MCMC|NUTS|SVI)\b(?![(.])", lambda match: f"--method {match[1].lower()}"),
     (r"\bnum_topics\b(?= must)", "--topics"),
