@@ -15,7 +15,7 @@ from numpyro import handlers
 from numpyro.distributions import biject_to, constraints
 from numpyro.primitives import Messenger
 
-from topiczoo.models.likelihood import ShapeError, Words
+from topiczoo.models.likelihood import ShapeError, Words, words_unread
 from topiczoo.models.priors import Restricted
 from topiczoo.models.versions import Versions
 
@@ -28,7 +28,7 @@ def survey(model: Model) -> Survey:
     surveyor = _Surveyor()
 
     def run() -> dict[str, tuple[Array, Array]]:
-        with numpyro.validation_enabled(False), handlers.seed(rng_seed=0), surveyor:
+        with numpyro.validation_enabled(False), handlers.seed(rng_seed=0), words_unread(), surveyor:
             model()
         return surveyor.starts
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from . import checks, covariates, formulas, gensim_corpora, groupings, text
 from .graphs import Edges, Graph, Links, same, undirected
+from .stored import StoredCounts
 
 
 @dataclass(eq=False, repr=False)
@@ -86,15 +87,16 @@ class Corpus:
         side = text.outside_thresholds(counts, min_df, max_df)
         keep = side == 0
         checks.require_within_limits(len(strings), keep.sum())
+        kept = counts[:, keep]
         return replace(
             empty,
-            counts=counts[:, keep],
+            counts=kept,
             vocab=vocab[keep].tolist(),
             preprocessing=preprocessing,
             pruned=(counts[:, ~keep], vocab[~keep].tolist()),
             thresholds=(min_df, max_df),
             texts=strings,
-            dropped=text.Dropped.of(stopped, counts, vocab, side),
+            dropped=text.Dropped.of(stopped, np.asarray(counts.sum(0)).ravel(), vocab, side, kept.getnnz(1)),
         )
 
     @classmethod
@@ -155,6 +157,11 @@ class Corpus:
         return self.num_docs - self.num_new
 
     @property
+    def stored(self) -> StoredCounts | None:
+        """If the counts are on disk, as from `topiczoo.store`, what reads their rows. Otherwise None."""
+        return getattr(self.counts, "stored", None)
+
+    @property
     def ids(self) -> pd.Index:
         """`meta` may be edited, and this is where a change to its rows is caught."""
         ids, first = self.meta.index, self._first_ids
@@ -168,11 +175,13 @@ class Corpus:
     @cached_property
     def lengths(self) -> np.ndarray:
         """The number of tokens in each document."""
-        return np.asarray(self.counts.sum(1)).ravel()
+        return self.stored.lengths if self.stored else np.asarray(self.counts.sum(1)).ravel()
 
     @cached_property
     def word_totals(self) -> np.ndarray:
         """The number of tokens of each word. New documents that follow the training ones do not count."""
+        if self.stored:
+            return self.stored.word_totals
         return np.asarray((self.counts[: self.num_trained] if self.num_new else self.counts).sum(0)).ravel()
 
     @property
@@ -183,7 +192,16 @@ class Corpus:
     @cached_property
     def tokens(self) -> np.ndarray:
         """The word number of every token, document after document."""
+        self.check_stored()
         return np.repeat(self.counts.indices, self.counts.data)
+
+    @cached_property
+    def log_factorials(self) -> np.ndarray:
+        """For each document, the sum over its words of the log of their count's factorial."""
+        from scipy.special import gammaln  # reading a corpus should not wait for it
+
+        cells = (block.tocoo() for block in (self.stored.blocks() if self.stored else [self.counts]))
+        return np.concatenate([np.bincount(each.row, gammaln(each.data + 1.0), each.shape[0]) for each in cells])
 
     @property
     def graphs(self) -> dict[str, np.ndarray]:
@@ -198,7 +216,8 @@ class Corpus:
         rows = np.atleast_1d(np.arange(len(self.ids))[rows])
         pruned = self.pruned and (self.pruned[0][rows], self.pruned[1])
         meta, texts = self.meta.iloc[rows].copy(), None if self.texts is None else self.texts[rows]
-        return replace(self, counts=self.counts[rows], meta=meta, pruned=pruned, texts=texts, dropped=None)
+        counts = self.stored.rows(rows) if self.stored else self.counts[rows]
+        return replace(self, counts=counts, meta=meta, pruned=pruned, texts=texts, dropped=None)
 
     def __repr__(self) -> str:
         parts = [f"{self.num_docs:,} documents, {self.num_words:,} words, {self.lengths.sum():,} tokens"]
@@ -226,9 +245,15 @@ class Corpus:
 
     def snapshot(self) -> "Corpus":
         """A copy that later edits to `meta` do not reach, and that can therefore remember its designs and edges."""
+        self.check_stored()
         frozen = copy.copy(self)
         frozen.meta, frozen._memo = self.meta.set_axis(self.ids).copy(), {}
         return frozen
+
+    def check_stored(self) -> None:
+        """Before counts on disk are used whole: neither SciPy nor the kernels check their word numbers."""
+        if self.stored:
+            self.stored.check()
 
     def column(self, name: str, *, missing_ok: bool = False) -> np.ndarray:
         """A column of numbers. With `missing_ok`, as for a response, missing values are NaN."""

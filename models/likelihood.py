@@ -1,6 +1,8 @@
 """The word likelihood, with each token's topic summed out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -9,12 +11,12 @@ import numpy as np
 import numpyro
 from jax import Array
 from numpyro.distributions import Distribution, constraints
-from scipy.special import gammaln
 
 from .corpus import Corpus
 from .versions import Versions
 
 _CHUNK = 8192  # cells at a time, so that no array of tokens x topics exists
+_UNREAD = ContextVar("words_unread", default=False)
 
 
 class ShapeError(ValueError):
@@ -25,6 +27,16 @@ class ShapeError(ValueError):
         self.value = value
 
 
+@contextmanager
+def words_unread() -> Iterator[None]:
+    """For an engine that counts the words itself and sets `Words.shares`: the site's value takes no memory."""
+    before = _UNREAD.set(True)
+    try:
+        yield
+    finally:
+        _UNREAD.reset(before)
+
+
 def observe_words(corpus: Corpus, doc_topic: Array, topic_word: Array, version: Any = None) -> Array:
     """Observe the corpus's words; return each document's shares of assigned topics, (doc, topic).
 
@@ -33,6 +45,9 @@ def observe_words(corpus: Corpus, doc_topic: Array, topic_word: Array, version: 
     `doc_topic`.
     """
     words = Words(corpus, doc_topic, topic_word, version)
+    if _UNREAD.get():
+        numpyro.sample("words", words, obs=np.broadcast_to(np.int32(0), words.event_shape))
+        return words.expected_shares(corpus.tokens) if words.shares is None else words.shares
     value = numpyro.sample("words", words, obs=corpus.tokens if corpus.observed else None)
     return words.expected_shares(value) if words.shares is None else words.shares
 
@@ -48,10 +63,8 @@ def observe_counts(corpus: Corpus, doc_weights: Array, word_weights: Array, size
         size = tokens.sum(1)
         doc_weights, word_weights = tokens / size[:, None], word_weights / word_weights.sum(1, keepdims=True)
     # Poisson counts are a Poisson length, and the words given that. The orderings of the words are not counted.
-    cells = corpus.counts.tocoo()
-    orderings = np.bincount(cells.row, gammaln(cells.data + 1.0), corpus.num_docs)
     with numpyro.plate("doc", corpus.num_docs):
-        numpyro.factor("lengths", jax.scipy.special.xlogy(corpus.lengths * 1.0, size) - size - orderings)
+        numpyro.factor("lengths", jax.scipy.special.xlogy(corpus.lengths * 1.0, size) - size - corpus.log_factorials)
     return observe_words(corpus, doc_weights, word_weights)
 
 

@@ -35,6 +35,7 @@ def in_vocabulary(new: Corpus | Iterable[str], trained: Corpus) -> tuple[Corpus,
         new = replace(new, counts=counts, vocab=words, preprocessing=trained.preprocessing, pruned=None, dropped=None)
     if new.num_docs == 0:
         raise ValueError("There are no new documents. Pass a Corpus or a list of strings with at least one.")
+    new.check_stored()
     counts, words = new.counts, new.vocab
     if new.pruned:
         counts, words = sp.hstack([counts, new.pruned[0]], "csr"), words + new.pruned[1]

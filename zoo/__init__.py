@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Reading does not wait for the engine, and nothing else waits for scikit-learn.
-_APART = {"read": ".readers", "Corpus": ".models.corpus", "TopicModel": ".estimator"}
+_APART = {"read": ".readers", "store": ".readers", "Corpus": ".models.corpus", "TopicModel": ".estimator"}
 
 
 def __getattr__(name: str) -> Any:

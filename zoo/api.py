@@ -22,7 +22,7 @@ from .evaluation.comparison import Comparison
 from .evaluation.external import External, given_topics
 from .evaluation.scoring import Score
 from .fitting import fit
-from .readers import read, write
+from .readers import read, store, write
 from .result import Fit
 from .saving.fits import load
 from .simulation import simulate
@@ -61,6 +61,7 @@ __all__ = [
     "read",
     "simulate",
     "splits",
+    "store",
     "testing",
     "write",
 ]

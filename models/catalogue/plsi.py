@@ -13,7 +13,7 @@ def plsi(corpus: Corpus, num_topics: int, smoothing: float = 1.0) -> None:
     """
     if not 0 <= smoothing < np.inf:
         raise ValueError(f"smoothing must be finite and not negative, but it is {smoothing}.")
-    frequencies, lengths = np.asarray(corpus.counts.sum(0)).ravel() + 1.0, corpus.lengths[:, None] + 1e-6
+    frequencies, lengths = corpus.word_totals + 1.0, corpus.lengths[:, None] + 1e-6
     own_words = priors.free_simplex("own_words", "topic", (num_topics, corpus.num_words))
     own_topics = priors.free_simplex("own_topics", "doc", (corpus.num_docs, num_topics))
     topic_word = (9 * own_words + smoothing * frequencies / frequencies.sum()) / (9 + smoothing)

@@ -13,25 +13,47 @@ _UNSPACED_BUT_HAN = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _STRAY_SHARE = 0.05  # up to here, they are strays in a corpus of another language, and get a warning
 
 
+class Unspaced:
+    """A tally of the documents that have more characters of scripts without spaces than they have other words."""
+
+    def __init__(self, language: str | None) -> None:
+        han = "" if language == "chinese" else r"\p{Han}"
+        self._script = regex.compile(f"[{_UNSPACED_BUT_HAN}{han}]")
+        self._rows = self._filled = self._found = self._first = 0
+        self._example = ""
+
+    @property
+    def share(self) -> float:
+        return self._found / max(self._filled, 1)
+
+    def add(self, tokens: Tokens) -> None:
+        if self._script.search("".join(filterfalse(str.isascii, tokens.words))):
+            characters = np.array([len(self._script.findall(word)) for word in tokens.words])
+            rows = np.flatnonzero(tokens.totals(np.where(characters, characters, -1)) > 0)
+            if rows.size and not self._found:
+                numbers = tokens.numbers[tokens.bounds[rows[0]] : tokens.bounds[rows[0] + 1]]
+                self._example = tokens.words[numbers[characters[numbers].argmax()]][:12]
+                self._first = self._rows + rows[0]
+            self._found += rows.size
+        self._rows += len(tokens.bounds) - 1
+        self._filled += int(np.count_nonzero(np.diff(tokens.bounds)))
+
+    def report(self) -> None:
+        problem = (
+            f"{self._found} document(s), first row {self._first}, are in a script written without spaces, so whole "
+            f'phrases such as {self._example!r} count as words. Build the training corpus with language="chinese" for '
+            "Chinese, or with a word segmenter as `tokenizer=` (str.split if the words are spaced already)."
+        )
+        if self.share > _STRAY_SHARE:
+            raise ValueError(problem)
+        if self._found:
+            warnings.warn(problem, stacklevel=3)
+
+
 def refuse_unspaced(tokens: Tokens, language: str | None) -> None:
-    """A document is unspaced if it has more characters of such scripts than it has other words."""
-    script = regex.compile(f"[{_UNSPACED_BUT_HAN}]" if language == "chinese" else rf"[{_UNSPACED_BUT_HAN}\p{{Han}}]")
-    if not script.search("".join(filterfalse(str.isascii, tokens.words))):
-        return
-    characters = np.array([len(script.findall(word)) for word in tokens.words])
-    rows = np.flatnonzero(tokens.totals(np.where(characters, characters, -1)) > 0)
-    if not rows.size:
-        return
-    numbers = tokens.numbers[tokens.bounds[rows[0]] : tokens.bounds[rows[0] + 1]]
-    example = tokens.words[numbers[characters[numbers].argmax()]][:12]
-    problem = (
-        f"{rows.size} document(s), first row {rows[0]}, are in a script written without spaces, so whole phrases such "
-        f'as {example!r} count as words. Build the training corpus with language="chinese" for Chinese, or with a '
-        "word segmenter as `tokenizer=` (str.split if the words are spaced already)."
-    )
-    if rows.size > _STRAY_SHARE * np.count_nonzero(np.diff(tokens.bounds)):
-        raise ValueError(problem)
-    warnings.warn(problem, stacklevel=2)
+    unspaced = Unspaced(language)
+    unspaced.add(tokens)
+    unspaced.report()
 
 
 def warn_unless_english(tokens: Tokens) -> None:

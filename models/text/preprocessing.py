@@ -1,6 +1,6 @@
 """The steps from strings to words, in order: split, join phrases, drop stop words, stem."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..checks import as_pandas
 from .languages import language_named, stemmer, stop_list
-from .mismatches import refuse_unspaced, warn_unless_english
+from .mismatches import Unspaced, refuse_unspaced, warn_unless_english
 from .phrases import JOINT, Phrase, collocations, joined
 from .tokens import Tokens
 from .words import folded, split_words
@@ -46,6 +46,24 @@ class Preprocessing:
         tokenizer: Tokenizer | None,
     ) -> tuple["Preprocessing", Counted]:
         """From the options of `Corpus.from_texts`. The texts are split once, to learn phrases and to count."""
+        made = cls.chosen(language, stop_words, stem, phrases, tokenizer)
+        tokens = made._split(texts)
+        if assumes_english(language, stop_words):
+            warn_unless_english(tokens)
+        if phrases is True:
+            made = replace(made, phrases=collocations(tokens, made._is_stop(tokens)))
+        return made, made._counted(tokens)
+
+    @classmethod
+    def chosen(
+        cls,
+        language: str | None = None,
+        stop_words: StopWords = "auto",
+        stem: bool = False,
+        phrases: bool | Iterable[str] = False,
+        tokenizer: Tokenizer | None = None,
+    ) -> "Preprocessing":
+        """What the options settle before any text is seen."""
         if isinstance(stem, str):
             raise TypeError(f"`stem` is True or False. Name the language as language={stem!r}.")
         if not (tokenizer is None or callable(tokenizer)):
@@ -59,12 +77,7 @@ class Preprocessing:
         made = cls(name, stops, bool(stem), tokenizer=tokenizer)
         if phrases is not None and not isinstance(phrases, bool):
             made = replace(made, phrases=made._parsed(phrases))
-        tokens = made._split(texts)
-        if isinstance(stop_words, str) and not (language or listed):
-            warn_unless_english(tokens)
-        if phrases is True:
-            made = replace(made, phrases=collocations(tokens, made._is_stop(tokens)))
-        return made, made._counted(tokens)
+        return made
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], tokenizer: Tokenizer | None = None) -> "Preprocessing":
@@ -90,6 +103,18 @@ class Preprocessing:
     def count(self, texts: np.ndarray) -> Counted:
         return self._counted(self._split(texts))
 
+    def count_batches(self, batches: Iterable[np.ndarray], check_english: bool) -> Iterator[Counted]:
+        """`count` for each batch. The language is judged on the first, and the script on all together."""
+        unspaced = Unspaced(self.language)
+        for number, texts in enumerate(batches):
+            tokens = self._split(texts, unspaced)
+            if not number and unspaced.share > 0.5:
+                unspaced.report()  # refused before the long work
+            if not number and check_english:
+                warn_unless_english(tokens)
+            yield self._counted(tokens)
+        unspaced.report()
+
     def stemmed(self, words: Iterable[str]) -> list[str]:
         if not self.stem:
             return list(words)
@@ -107,10 +132,14 @@ class Preprocessing:
         steps += ["stemmed"] * self.stem + ["own tokenizer"] * bool(self.tokenizer)
         return f"Preprocessing({', '.join(steps)})"
 
-    def _split(self, texts: np.ndarray) -> Tokens:
+    def _split(self, texts: np.ndarray, tally: Unspaced | None = None) -> Tokens:
         if self.tokenizer:
             return Tokens.from_lists(map(self.tokenizer, texts))
-        refuse_unspaced(tokens := Tokens.from_texts(texts, self.language), self.language)
+        tokens = Tokens.from_texts(texts, self.language)
+        if tally:
+            tally.add(tokens)
+        else:
+            refuse_unspaced(tokens, self.language)
         return tokens
 
     def _parsed(self, phrases: Iterable[str]) -> frozenset[Phrase]:
@@ -135,6 +164,10 @@ class Preprocessing:
         if self.stem:
             tokens = tokens.respelled(self.stemmed(tokens.words))
         return Counted(*tokens.counts(), stopped)
+
+
+def assumes_english(language: str | None = None, stop_words: StopWords = "auto", **_: Any) -> bool:
+    return isinstance(stop_words, str) and stop_words == "auto" and not language
 
 
 def checked_texts(texts: Iterable[str | None]) -> np.ndarray:
@@ -167,5 +200,5 @@ def _stop_words(given: StopWords, language: str) -> Iterable[str]:
 def _absent_tokenizer(text: str) -> Iterable[str]:
     raise ValueError(
         "This fit's texts were split by your own tokenizer, and code is never saved. To use new strings, pass it "
-        "again: tz.load(path, tokenizer=...)."
+        "again: tz.load(path, tokenizer=...), or tz.read(folder, tokenizer=...) for a stored corpus."
     )

@@ -24,15 +24,16 @@ class Dropped(NamedTuple):
     empty_documents: int
 
     @classmethod
-    def of(cls, stopped: dict[str, int], counts: sp.csr_matrix, vocab: np.ndarray, side: np.ndarray) -> "Dropped":
-        """`stopped` counts the stop words, and `side` is from `outside_thresholds`."""
-        totals = np.asarray(counts.sum(0)).ravel()
+    def of(
+        cls, stopped: dict[str, int], totals: np.ndarray, vocab: np.ndarray, side: np.ndarray, left: np.ndarray
+    ) -> "Dropped":
+        """`stopped` and `totals` count the words, `side` is from `outside_thresholds`, and `left` is by document."""
         return cls(
             int(totals.sum()) + sum(stopped.values()),
             *_tally(np.array(list(stopped), object), np.array(list(stopped.values()), int)),
             *_tally(vocab[side < 0], totals[side < 0]),
             *_tally(vocab[side > 0], totals[side > 0]),
-            int(np.count_nonzero(counts @ (side == 0) == 0)),
+            int(np.count_nonzero(left == 0)),
         )
 
     def __str__(self) -> str:
@@ -58,16 +59,17 @@ def words_to_keep(counts: sp.csr_matrix, min_df: int | None, max_df: float | Non
 
 def outside_thresholds(counts: sp.csr_matrix, min_df: int | None, max_df: float | None) -> np.ndarray:
     """For each word, -1 if it is too rare, 1 if it is too common, and otherwise 0."""
-    num_docs = np.count_nonzero(np.diff(counts.indptr))
+    frequency = np.bincount(counts.indices, minlength=counts.shape[1])
+    return sides(frequency, int(np.count_nonzero(np.diff(counts.indptr))), min_df, max_df)
+
+
+def sides(frequency: np.ndarray, num_docs: int, min_df: int | None, max_df: float | None) -> np.ndarray:
+    """`outside_thresholds`, from the number of documents that have each word, and that have any."""
+    require_thresholds(min_df, max_df)
     if min_df is None:
         min_df = 1 if num_docs < 50 else 2 if num_docs < 2000 else 5
     if max_df is None:
         max_df = 1.0 if num_docs < 50 else 0.8
-    if min_df < 1 or not 0 < max_df <= 1:
-        raise ValueError(
-            f"min_df is a number of documents (1 or more) and max_df a share of them (up to 1): got {min_df}, {max_df}."
-        )
-    frequency = np.bincount(counts.indices, minlength=counts.shape[1])
     side = np.where(frequency < min_df, -1, frequency > max_df * num_docs)
     if side.all():
         raise ValueError(
@@ -75,6 +77,13 @@ def outside_thresholds(counts: sp.csr_matrix, min_df: int | None, max_df: float 
             f"at most {max_df:.0%} of them. Check that this is the text, or lower min_df and raise max_df."
         )
     return side
+
+
+def require_thresholds(min_df: int | None, max_df: float | None) -> None:
+    if (min_df is not None and min_df < 1) or (max_df is not None and not 0 < max_df <= 1):
+        raise ValueError(
+            f"min_df is a number of documents (1 or more) and max_df a share of them (up to 1): got {min_df}, {max_df}."
+        )
 
 
 def _tally(words: np.ndarray, totals: np.ndarray) -> tuple[int, int, list[str]]:

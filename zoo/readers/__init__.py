@@ -2,6 +2,7 @@
 
 from .reading import read
 from .spreadsheets import write_table
+from .storing import store
 from .writing import write
 
-__all__ = ["read", "write", "write_table"]
+__all__ = ["read", "store", "write", "write_table"]

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -50,20 +50,24 @@ def top_rows(path: Path, layout: Layout, tabs: bool = False) -> tuple[str, list[
 
 def all_rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> np.ndarray:
     """A (rows, `width`) grid from row number `header` on, without the empty lines."""
-    cells: list[str] = []  # flat, because the garbage collector would visit a list for each row again and again
+    # Flat, because the garbage collector would visit a list for each row again and again.
+    return np.fromiter(chain.from_iterable(rows(path, layout, sep, header, width)), object).reshape(-1, width)
+
+
+def rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> Iterator[list[str]]:
+    """Those of `all_rows`, one by one."""
     doubts: dict[str, int] = {}  # the first line of each
     with opened(path, layout.encoding, "") as file, _long_fields():
-        for line, row in islice(_numbered_rows(path, file, sep, layout, doubts), header, None):
+        for number, (line, row) in enumerate(islice(_numbered_rows(path, file, sep, layout, doubts), header, None)):
             if len(row) != width:
                 if any(map(is_filled, row)):
                     if len(row) > width:
-                        raise line_error(path, line, _too_wide(len(row), width, sep, layout, len(cells) == width))
+                        raise line_error(path, line, _too_wide(len(row), width, sep, layout, number == 1))
                     doubts.setdefault(_SHORT_ROW, line)
                 row = (row + [""] * width)[:width]
-            cells += row
+            yield row
     for doubt, line in doubts.items():
         warnings.warn(f"{path}, line {line}: {doubt}", stacklevel=2)
-    return np.fromiter(cells, object, len(cells)).reshape(-1, width)
 
 
 def _numbered_rows(

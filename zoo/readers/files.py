@@ -53,6 +53,11 @@ def format_of(path: Path, format: str | None = None) -> str | None:
     return next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes.split()), None)
 
 
+def with_mark(encoding: str) -> str:
+    """UTF-8 may start with a byte order mark."""
+    return "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+
+
 @contextmanager
 def opened(path: Path, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
     if path.suffix.lower() == ".zip":

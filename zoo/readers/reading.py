@@ -16,7 +16,7 @@ from topiczoo.models import new_documents
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.graphs import Links
 
-from . import count_arrays, count_text, delimited, files, joins, tables
+from . import count_arrays, count_text, delimited, files, joins, stored_corpus, stored_folder, tables
 from .documents import Documents
 from .layout import Layout, as_text, find_column, header_row
 
@@ -43,13 +43,23 @@ def read(
     like: Corpus | None = None,
     **options: Any,
 ) -> Corpus:
-    """A corpus from a table, a folder of texts, a file with a text on each line, or a file of counts.
+    """A corpus from a table, a folder of texts, a file with a text on each line, a file of counts, or `store`.
 
     In a table, the column `text` holds the documents, `id` names them, and the others become metadata. `vocab`, `meta`
     and each of `graphs` may be files. With `like`, the documents are new ones for a fit to that corpus, and get its
     preprocessing. Otherwise, other keywords go to `Corpus.from_texts`.
     """
-    encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+    encoding = files.with_mark(encoding)
+    if stored_folder.is_stored(path := Path(path).expanduser()):
+        tokenizer, reason = options.pop("tokenizer", None), f"{path} is a stored corpus"
+        refuse(reason, text=text, format=format, id=id, vocab=vocab, meta=meta, columns=columns, sep=sep, quote=quote)
+        refuse(reason, sheet=sheet, transpose=transpose or None, **options)
+        if "stop_words" in options:  # None is a choice too
+            refuse(reason, stop_words=True)
+        corpus = stored_corpus.open_corpus(path, tokenizer)
+        for name, edges in (graphs or {}).items():
+            corpus = _linked(corpus, name, edges, Layout(encoding, decimal), like, "stored", False)
+        return corpus
     names = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else columns
     inherited = None if id else joins.id_column(like)
     id_names = [id] if id else [*filter(None, [inherited]), *joins.ID_NAMES]
@@ -57,16 +67,16 @@ def read(
     categories = [] if like is None else [name for name, dtype in like.meta.dtypes.items() if dtype.kind == "O"]
     side = Layout(encoding, decimal, key=id_names, verbatim=id_names, categories=categories)
     layout = replace(side, sep=sep, quote=quote, columns=names, sheet=sheet)
-    path, format = _identified(Path(path).expanduser(), format, text, layout)
+    path, format = identified(path, format, text, layout)
     graphs, own_graphs, ids = dict(graphs or {}), {}, options.pop("ids", None)
     if format in _COUNT_FORMATS:
-        _refuse(f"{path} holds counts", text=text, **({} if format == "mallet" else options))
+        refuse(f"{path} holds counts", text=text, **({} if format == "mallet" else options))
         documents = _counts(path, format, vocab, encoding, transpose, as_texts=bool(options))
         if (own := files.meta_beside(path)) and not (_is_path(meta) and own.samefile(_path(meta))):
             documents = joins.with_own_meta(documents, own, side, id)
         side, own_graphs = layout, {} if graphs else files.graphs_beside(path)
     else:
-        _refuse(f"{path} is read as texts (for counts, pass format=)", vocab=vocab, transpose=transpose or None)
+        refuse(f"{path} is read as texts (for counts, pass format=)", vocab=vocab, transpose=transpose or None)
         documents = _texts(path, format, text, layout)
     if not len(documents.meta):
         raise ValueError(f"No words were found in {path}: it has no documents.")
@@ -90,6 +100,8 @@ def read(
 
 def implied_files(path: Path, format: str | None) -> list[Path]:
     """The files that `read` finds in or beside `path`, without their being named."""
+    if stored_folder.is_stored(path):
+        return [path / name for name in (stored_folder.MANIFEST, *stored_folder.FILES)]
     if (found := files.format_of(path, format)) == "folder":
         if format or not (counts := _bundled_counts(path)):
             return [path / name for name in files.folder_files(path)[0]]
@@ -103,7 +115,7 @@ def _bundled_counts(folder: Path) -> Path | None:
     return next((each for each in sorted(folder.glob("counts.*")) if files.format_of(each) in _COUNT_FORMATS), None)
 
 
-def _identified(path: Path, format: str | None, text: str | None, layout: Layout) -> tuple[Path, str]:
+def identified(path: Path, format: str | None, text: str | None, layout: Layout) -> tuple[Path, str]:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}. Check its spelling.")
     found = files.format_of(path, format)
@@ -143,7 +155,7 @@ def _counts(
     if format in _ARRAYS:
         documents = _ARRAYS[format](path, transpose)
     else:
-        _refuse(f"{path} has a document on each line", transpose=(transpose and format not in ("mm", "uci")) or None)
+        refuse(f"{path} has a document on each line", transpose=(transpose and format not in ("mm", "uci")) or None)
         documents = count_text.PARSERS[format](path, files.read_text(path, encoding), len(words) if words else None)
         documents = Documents.of_counts(documents.counts.T) if transpose else documents
     if documents.texts is not None:
@@ -184,7 +196,7 @@ def _counted(path: Path, documents: Documents, words: list[str] | None) -> Docum
 def _corpus(path: Path, documents: Documents, like: Corpus | None, options: dict[str, Any]) -> Corpus:
     extras: dict[str, Any] = {"meta": documents.meta, "ids": documents.ids}
     if like is not None:
-        _refuse("New documents get the preprocessing of the fit", **options)
+        refuse("New documents get the preprocessing of the fit", **options)
     if documents.texts is None:
         with files.library_errors(path, "counts"):
             return Corpus.from_counts(documents.counts, documents.vocab, **extras)
@@ -209,7 +221,7 @@ def _linked(
     return _linked(corpus, name, table, layout, like, format, own)
 
 
-def _refuse(reason: str, **options: Any) -> None:
+def refuse(reason: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None:
             raise ValueError(f"{reason}, so {name}= does not apply. Leave it out.")

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -28,7 +28,7 @@ def read_table(path: Path, format: str | None, layout: Layout, expected_rows: in
     if len(body) != expected_rows:
         body = without_blank_rows(body)
     used = [at for at, name in enumerate(names) if is_filled(name) or any(map(is_filled, body[:, at]))]
-    names = _distinct([str(names[at]).strip() or f"Unnamed: {at}" for at in used])
+    names = column_names({at: names[at] for at in used})
     return cells.typed(path, pd.DataFrame(body[:, used], columns=names, dtype=object, copy=False), layout)
 
 
@@ -39,17 +39,23 @@ def read_grid(path: Path, format: str | None, layout: Layout) -> tuple[np.ndarra
         top = sheet.tolist()
     else:
         sep, top = delimited.top_rows(path, layout, format == "tsv")
+    header, width = header_of(path, top, layout)
+    grid = sheet[header:] if format == "excel" else delimited.all_rows(path, layout, sep, header, width)
+    return grid, layout if format == "excel" else replace(layout, sep=sep)
+
+
+def header_of(path: Path, top: list[list[Any]], layout: Layout) -> tuple[int, int]:
+    """The number of the header among the `top` rows, and its width."""
     first = next((number for number, row in enumerate(top) if any(map(is_filled, row))), None)
     if first is None:
         raise ValueError(f"{path} is not a table: it is empty.")
     header = first if layout.columns else header_row(top, layout.key) or first
     width = len(layout.columns or top[header])
-    grid = sheet[header:] if format == "excel" else delimited.all_rows(path, layout, sep, header, width)
     if width != len(top[header]):
         raise ValueError(f"{path} has {len(top[header])} columns, but columns= names {width}. Name each one.")
     if title := header - first:
         warnings.warn(f"{path}: {title} row(s) above the header are taken for a title, and left out.", stacklevel=2)
-    return grid, layout if format == "excel" else replace(layout, sep=sep)
+    return header, width
 
 
 def without_blank_rows(grid: np.ndarray) -> np.ndarray:
@@ -59,8 +65,9 @@ def without_blank_rows(grid: np.ndarray) -> np.ndarray:
     return np.delete(grid, blank, 0)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """A repeated name becomes `name.1`, then `name.2`, as in pandas."""
+def column_names(header: dict[int, Any]) -> list[str]:
+    """From the header's cells, by position. A repeated name becomes `name.1`, then `name.2`, as in pandas."""
+    names = [str(cell).strip() or f"Unnamed: {at}" for at, cell in header.items()]
     given, chosen = set(names), dict[str, None]()
     for name in names:
         spares = (spare for number in count(1) if (spare := f"{name}.{number}") not in given and spare not in chosen)
@@ -109,33 +116,40 @@ def _sheet(path: Path, sheet: str | int | None) -> np.ndarray:
     return grid.where(grid.notna(), "").to_numpy(object)
 
 
-def _parquet(path: Path, _: Layout) -> pd.DataFrame:
+def parquet(path: Path, _: Layout, columns: list[str] | None = None) -> pd.DataFrame:
     with library_errors(path, "Parquet"):
-        table = pd.read_parquet(path)
-    table = table.reset_index(drop=not any(name and name not in table for name in table.index.names))
+        table = pd.read_parquet(path, columns=columns)
+    return flat(table.reset_index(drop=not any(name and name not in table for name in table.index.names)))
+
+
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """With a column for each field of a struct, and lists as text."""
     nested = [name for name in table if isinstance(next(iter(table[name].dropna()), None), dict | np.ndarray | bytes)]
-    flat = _frame([dict(_flattened(row)) for row in table[nested].to_dict("records")])
-    return table.drop(columns=nested).join(flat)
+    fields = _frame([dict(_flattened(row)) for row in table[nested].to_dict("records")])
+    return table.drop(columns=nested).join(fields)
 
 
 def _json_lines(path: Path, layout: Layout) -> pd.DataFrame:
-    records, lines = [], read_lines(path, layout.encoding)
+    lines = read_lines(path, layout.encoding)
     if next(filter(str.strip, lines), "").lstrip().startswith("["):
         with library_errors(path, "a JSON array of objects"):
             items = json.loads("\n".join(lines))
             if strays := [number for number, item in enumerate(items, 1) if not isinstance(item, dict)]:
                 raise ValueError(f'item {strays[0]} is not an object, such as {{"text": "..."}}.')
             return _frame([dict(_flattened(item)) for item in items])
+    return _frame(list(json_records(path, lines)))
+
+
+def json_records(path: Path, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 if not isinstance(record := json.loads(line), dict):
                     raise ValueError(f"it is a {type(record).__name__}")
-                records.append(dict(_flattened(record)))
+                yield dict(_flattened(record))
         except (ValueError, RecursionError) as error:
             fault = f"this is not a JSON object ({getattr(error, 'msg', error)})."
             raise line_error(path, number, f'{fault} Put one on each line, as in {{"text": "..."}}.') from error
-    return _frame(records)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -155,7 +169,11 @@ def _encodable(value: Any) -> Any:
 
 
 def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(records, range(len(records)), dtype=object)
+    return inferred(pd.DataFrame(records, range(len(records)), dtype=object))
+
+
+def inferred(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns of JSON's values with a type for each. A mixture becomes text."""
     for name, values in table.items():
         if pd.api.types.infer_dtype(values) in ("mixed", "mixed-integer"):
             table[name] = as_text(values).mask(values.isna())
@@ -181,4 +199,4 @@ def _folder(path: Path, layout: Layout) -> pd.DataFrame:
     return table.assign(label=labels) if any(labels) else table
 
 
-_SELF_DESCRIBING = {"parquet": _parquet, "jsonl": _json_lines, "lines": _lines, "folder": _folder}
+_SELF_DESCRIBING = {"parquet": parquet, "jsonl": _json_lines, "lines": _lines, "folder": _folder}
