@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow notebooks refresh-notebooks lint bench bench-mcmc
+.PHONY: demo test test-slow notebooks refresh-notebooks lint bench bench-features bench-mcmc
 
 demo: $(VENV)/.installed
 	$(BIN)/topiczoo demo
@@ -28,7 +28,12 @@ lint: $(VENV)/.installed-dev
 	cp -R zoo build/typed/topiczoo && cp -R models inference build/typed/topiczoo/
 	$(BIN)/mypy build/typed/topiczoo benchmarks
 
+# The race against the peers takes hours, and continues where it stopped. A part of it: RACE='lda --corpora nips'.
+RACE ?= --seeds 3
 bench: $(VENV)/.installed-bench
+	$(BIN)/python benchmarks/race.py $(RACE)
+
+bench-features: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/catalogue.py

@@ -45,50 +45,12 @@ def own(name: str, model: str, topics: int, options: dict[str, Any]) -> dict[str
     from topiczoo.evaluation.splits import Fold
 
     (corpus, held), function = load(name, 0.2), getattr(tz.models, model.split(",")[0])
-    method = tz.SVI(max_steps=options.pop("max_steps", None))
-    fit = tz.fit(function, corpus, num_topics=topics, method=method, **options)
+    fit = tz.fit(function, corpus, num_topics=topics, **options)
     perplexity = fit.score(Fold(corpus, None, corpus.counts, held, 0)).perplexity
     definition = ast.parse(inspect.getsource(function)).body[0]
     assert isinstance(definition, ast.FunctionDef)
     lines = (definition.end_lineno or 0) - definition.body[1].lineno + 1
     return {"seconds": fit.seconds, "perplexity": perplexity, "lines": lines}
-
-
-def peer(name: str, model: str, topics: int, options: dict[str, Any]) -> dict[str, float]:
-    counts, _, meta, _ = yardstick.load(name)
-    kept, held = yardstick.thin(counts, 0.2)
-    documents, library, kind = yardstick.token_lists(kept), *model.split()[:2]
-    if library == "tomotopy":
-        import tomotopy
-
-        fitted = tomotopy.CTModel(k=topics, eta=0.05, seed=0)
-        for document in documents:
-            fitted.add_doc(document)
-        started = time.perf_counter()
-        fitted.train(options["sweeps"], workers=2)
-        seconds, words = time.perf_counter() - started, fitted.used_vocabs
-        doc_topic = np.array([document.get_topic_dist() for document in fitted.docs])
-        versions = np.array([[fitted.get_topic_word_dist(topic) for topic in range(topics)]])
-    else:
-        import topica
-        from formulaic import model_matrix
-
-        fitted, extras = getattr(topica, kind.rstrip(","))(topics), {}
-        if "formula" in options:
-            extras["prevalence"] = np.array(model_matrix(options["formula"], meta))[:, 1:]
-        if "content" in options:
-            extras["content"] = meta[options["content"]].tolist()
-        started = time.perf_counter()
-        fitted.fit(documents, num_threads=2, **extras)
-        seconds, words, doc_topic = time.perf_counter() - started, fitted.vocabulary, np.asarray(fitted.doc_topic)
-        versions = np.swapaxes(fitted.topic_word_by_group, 0, 1) if "content" in options else fitted.topic_word[None]
-    codes = pd.Index(fitted.groups).get_indexer(meta[options["content"]]) if len(versions) > 1 else np.zeros(len(meta))
-    total = 0.0
-    for code, version in enumerate(versions):
-        topic_word, rows = np.full((topics, counts.shape[1]), 1e-12), codes == code
-        topic_word[:, list(map(int, words))] += version
-        total += held[rows].sum() * np.log(yardstick.perplexity(doc_topic[rows], topic_word, held[rows]))
-    return {"seconds": seconds, "perplexity": float(np.exp(total / held.sum()))}
 
 
 def table(name: str, topics: int, jobs: dict[str, dict[str, Any]]) -> None:
@@ -107,20 +69,6 @@ def table(name: str, topics: int, jobs: dict[str, dict[str, Any]]) -> None:
 def times() -> None:
     table("poliblog5k", 20, BLOGS)
     table("cora", 40, CORA)
-
-
-def peers() -> None:
-    table("poliblog5k", 20, {"ctm": {}, "topica CTM": {}, "tomotopy CTM": {"sweeps": 200}})
-    table("poliblog5k", 50, {"ctm": {}, "topica CTM": {}})
-    for name in ("stm", "stm, content"):
-        table("poliblog5k", 20, {name: BLOGS[name], f"topica {name.replace('stm', 'STM')}": BLOGS[name]})
-
-
-def early() -> None:
-    """The fits of `peers`, cut short."""
-    short: dict[str, dict[str, Any]] = {name: BLOGS[name] | {"max_steps": 30} for name in ("ctm", "stm")}
-    table("poliblog5k", 20, short | {"stm, content": BLOGS["stm, content"] | {"max_steps": 4}})
-    table("poliblog5k", 50, {"ctm": {"max_steps": 15}})
 
 
 def drift() -> None:
@@ -193,14 +141,13 @@ def treatment() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    part.__name__: part for part in (times, peers, early, drift, authors, links, divergence, treatment)
+    part.__name__: part for part in (times, drift, authors, links, divergence, treatment)
 }
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*(no word in the vocabulary|truncation binds|had not converged)")
     if sys.argv[1:2] == ["--job"]:
-        job = json.loads(sys.argv[2])
-        print(json.dumps((peer if job[1].startswith("to") else own)(*job)))
+        print(json.dumps(own(*json.loads(sys.argv[2]))))
     else:
         for chosen in sys.argv[1:] or PARTS:
             PARTS[chosen]()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-sys.path.insert(0, os.environ.get("YARDSTICK", str(Path(__file__).resolve().parents[2] / "shared" / "yardstick")))
+sys.path.append(os.environ.get("YARDSTICK", str(Path(__file__).resolve().parents[2] / "shared" / "yardstick")))
 yardstick = import_module("yardstick")
 
 
@@ -29,8 +29,12 @@ def by_hand(corpus: Any, num_topics: int) -> None:
     tz.observe_words(corpus, doc_topic, topic_word)
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+def peak_megabytes(process: int | str = "self") -> float:
+    """Linux's `getrusage` counts the parent's memory too, so it serves only elsewhere, and only for this process."""
+    if (status := Path(f"/proc/{process}/status")).exists():
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if process == "self" else np.nan
+    return peak / (1024**2 if sys.platform == "darwin" else 1024)
 
 
 def timed_fit(job: dict[str, Any], counts: Any, **extras: Any) -> tuple[Any, dict[str, float]]:
@@ -50,12 +54,8 @@ def timed_fit(job: dict[str, Any], counts: Any, **extras: Any) -> tuple[Any, dic
 def documents(job: dict[str, Any]) -> dict[str, float]:
     """Train on 90% of the documents; the yardstick scores the topics alone on the rest."""
     train, seen, held = yardstick.split_documents(yardstick.load(job["corpus"])[0])
-    if job["model"] in ("tomotopy", "topica"):
-        topics, seconds = getattr(import_module("peers"), job["model"])(train, job["topics"], 1000)
-        measured = {"seconds": seconds}
-    else:
-        fit, measured = timed_fit(job, train)
-        topics = fit.topic_word.to_numpy()
+    fit, measured = timed_fit(job, train)
+    topics = fit.topic_word.to_numpy()
     perplexity = yardstick.completion_perplexity(topics, seen, held)
     return {**measured, "perplexity": perplexity, "npmi": yardstick.npmi(topics, train)}
 

@@ -1,11 +1,9 @@
-"""Speed and held-out quality beside the peers: `run.py [SUITE ...] [--seeds N]`. Run it on an idle machine."""
+"""topiczoo's models beside one another: `run.py [SUITE ...] [--seeds N]`. Run it on an idle machine."""
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -26,12 +24,12 @@ VARIANTS: list[tuple[str, str, int, list[tuple[str, dict[str, str]]]]] = [
 ]
 
 
-def measure(seeds: int, environment: dict[str, str] | None = None, **job: Any) -> dict[str, Any]:
+def measure(seeds: int, **job: Any) -> dict[str, Any]:
     """The mean over seeds, each in a fresh process, with the range of the quality figures."""
     runs = []
     for seed in range(seeds):
         command = [sys.executable, str(Path(__file__).with_name("one_fit.py")), json.dumps({**job, "seed": seed})]
-        done = subprocess.run(command, env=os.environ | (environment or {}), capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr)
         runs.append(json.loads(done.stdout.splitlines()[-1]))
@@ -49,11 +47,7 @@ def show(title: str, table: pd.DataFrame) -> None:
 def lda(seeds: int) -> None:
     for corpus, topics in LDA_CORPORA.items():
         job: dict[str, Any] = {"protocol": "documents", "corpus": corpus, "topics": topics}
-        with tempfile.TemporaryDirectory() as empty:
-            first = measure(1, {"NUMBA_CACHE_DIR": empty}, model="lda", **job) | {"model": "lda, first ever run"}
-        peers = [measure(1, model=peer, **job) for peer in ("tomotopy", "topica")]
-        table = pd.DataFrame([*(measure(seeds, model=model, **job) for model in ("lda", "by_hand")), first, *peers])
-        table.insert(2, "speed-up", min(peer["seconds"] for peer in peers) / table["seconds"])
+        table = pd.DataFrame([measure(seeds, model=model, **job) for model in ("lda", "by_hand")])
         show(f"LDA on {corpus}, {topics} topics", table)
 
 
