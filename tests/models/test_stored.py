@@ -5,6 +5,7 @@ import pytest
 from planted import plant
 
 import topiczoo as tz
+from topiczoo.cli import main
 from topiczoo.inference.sites import Model
 from topiczoo.inference.surveying import survey
 
@@ -28,3 +29,14 @@ def test_a_fit_takes_new_texts_and_is_saved_whole(tmp_path):
     shares = loaded.transform(["a cat chases a dog", "falling stock"])
     np.testing.assert_array_equal(shares.argmax("topic"), fit.doc_topic[:2].argmax("topic"))
     assert not shares.attrs["unknown_tokens"]
+
+
+def test_the_command_line_stores_and_fits(tmp_path, capsys):
+    (file := tmp_path / "texts.csv").write_text("body,year\n" + "cats chase dogs,1\nstocks and bonds,2\n" * 15)
+    command = ["store", str(file), folder := str(tmp_path / "corpus"), "--text", "body", "--stop-words", "none"]
+    assert main(command) == 0
+    assert "30 documents, 6 words, 90 tokens; metadata: year" in capsys.readouterr().out
+    assert main(command) == 1
+    assert "replace it with --overwrite" in capsys.readouterr().err
+    assert main(["fit", folder, "--topics", "2"]) == 0
+    assert "stocks" in capsys.readouterr().out

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import topiczoo as tz
@@ -38,10 +38,12 @@ def parser() -> argparse.ArgumentParser:
     compare = commands.add_parser("compare", help="compare models and numbers of topics on held-out likelihood")
     infer = commands.add_parser("infer", help="the topics of new documents under a saved fit, as CSV")
     report = commands.add_parser("report", help="write a saved fit as one HTML file, to browse offline")
+    store = commands.add_parser("store", help="count a file too large for memory into a folder, which `fit` reads")
     models = commands.add_parser("models", help="list the built-in models")
     demo.add_argument("--topics", type=int, default=DEFAULT_TOPICS, metavar="K", help="default: %(default)s")
     _add_fit_options(fit)
     _add_compare_options(compare)
+    _add_store_options(store)
     for command in (infer, report):
         add = command.add_argument
         add("fit", metavar="FIT", help="a file from `topiczoo fit --out`")
@@ -63,7 +65,7 @@ def parser() -> argparse.ArgumentParser:
     for command in (fit, compare):
         _add_text_options(command)
         _add_model_options(command)
-    for command in (demo, fit, compare, infer, report, models):
+    for command in (demo, fit, compare, infer, report, store, models):
         command.add_argument("--traceback", action="store_true", help="show where an error comes from")
     return root
 
@@ -107,10 +109,17 @@ def _add_compare_options(compare: argparse.ArgumentParser) -> None:
     split.add_argument("--tokens", type=float, metavar="AMOUNT", help="a share or a number of each document's tokens")
 
 
-def _add_reading_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("file", metavar="FILE", help="a table, a folder of texts, a text on each line, or counts")
-    add = command.add_argument_group("reading the file").add_argument
-    formats = "csv, tsv, excel, parquet, jsonl, lines, folder, mm, uci, ldac, svmlight, mallet, npz or mat"
+def _add_store_options(store: argparse.ArgumentParser) -> None:
+    store.add_argument("file", metavar="INPUT", help="a table of texts, or a text on each line")
+    store.add_argument("folder", metavar="FOLDER", help="where the corpus goes")
+    store.add_argument("--overwrite", action="store_true", help="replace a stored corpus that exists")
+    add = store.add_argument_group("reading the file").add_argument
+    _add_table_options(add, "csv, tsv, parquet, jsonl or lines")
+    add("--encoding", help="default: UTF-8")
+    _add_text_options(store, phrases=False)
+
+
+def _add_table_options(add: Callable[..., Any], formats: str) -> None:
     add("--format", help=f"{formats} (default: from the name)")
     add("--text", metavar="COLUMN", help="the column of texts (default: 'text')")
     add("--id", metavar="COLUMN", help="the column of ids (default: 'doc_id' or 'id', if it has no repeats)")
@@ -118,6 +127,14 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
     add("--sep", help="the separator (default: comma, semicolon or tab, from the first rows)")
     add("--quote", metavar="MARK", help='the quotation mark, or none (default: ")')
     add("--decimal", metavar="MARK", help="the decimal mark, point or comma (default: from the numbers)")
+
+
+def _add_reading_options(command: argparse.ArgumentParser) -> None:
+    sources = "a table, a folder of texts, a text on each line, counts, or a folder from `topiczoo store`"
+    command.add_argument("file", metavar="FILE", help=sources)
+    add = command.add_argument_group("reading the file").add_argument
+    formats = "csv, tsv, excel, parquet, jsonl, lines, folder, mm, uci, ldac, svmlight, mallet, npz or mat"
+    _add_table_options(add, formats)
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
     add("--encoding", help="of FILE, and of its metadata, edges and vocabulary (default: UTF-8)")
     add("--vocab", metavar="PATH", help="counts: a word on each line (default: FILE.vocab)")
@@ -126,12 +143,13 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
     add("--edges", type=_pair, action="append", default=[], metavar="NAME=PATH", help="a graph: source, target, weight")
 
 
-def _add_text_options(command: argparse.ArgumentParser) -> None:
+def _add_text_options(command: argparse.ArgumentParser, phrases: bool = True) -> None:
     add = command.add_argument_group("from text to words").add_argument
     add("--language", help="a name or ISO code, for stop words, stems and Chinese segmentation (default: english)")
     add("--stop-words", metavar="LANGUAGE|FILE|none", help="default: those of --language")
     add("--stem", action="store_true", default=None, help="reduce words to their stems")
-    add("--phrases", action="store_true", default=None, help="join words that often come together")
+    if phrases:
+        add("--phrases", action="store_true", default=None, help="join words that often come together")
     add("--min-df", type=int, metavar="N", help="keep words in at least N documents")
     add("--max-df", type=float, metavar="SHARE", help="keep words in at most this share of documents")
 

@@ -127,6 +127,12 @@ def _process_number(options: Namespace) -> int:
     return tz.connect(options.coordinator, options.processes, options.process_id, options.address)
 
 
+def store(options: Namespace) -> Outcome:
+    corpus = tz.store(options.file, options.folder, overwrite=options.overwrite, **_reading_settings(options))
+    print(corpus.dropped, file=sys.stderr)
+    return f"{corpus}\n", None
+
+
 def _loaded(options: Namespace) -> "tz.Fit":
     return tz.load(options.fit, options.model and model_function(options.model), formulas=options.formula or ())
 
@@ -152,12 +158,17 @@ def _resolved(path: str | Path) -> Path:
 
 
 def _corpus(options: Namespace, like: "tz.Corpus | None" = None) -> "tz.Corpus":
+    settings = _reading_settings(options)
+    return tz.read(options.file, graphs=dict(options.edges), transpose=options.transpose, like=like, **settings)
+
+
+def _reading_settings(options: Namespace) -> dict[str, Any]:
     settings = given(options, (*READING, *TEXT))
     if (stop_words := settings.get("stop_words")) == "none":
         settings["stop_words"] = None
     elif stop_words and (set(stop_words) & set("./") or _resolved(stop_words).is_file()):
         settings["stop_words"] = read_text(_resolved(stop_words), "utf-8-sig").split()
-    return tz.read(options.file, graphs=dict(options.edges), transpose=options.transpose, like=like, **settings)
+    return settings
 
 
 def _method(options: Namespace) -> Any:
