@@ -5,6 +5,7 @@ JAX has no public way to its key-value store or to the address that gloo binds. 
 
 import atexit
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -84,6 +85,19 @@ def require_connection() -> None:
         )
 
 
+@contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """For what compiled code prints."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
 class Link:
     """This process's tie to the others.
 
@@ -96,6 +110,7 @@ class Link:
         self._broken = self._deserted = False
         self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         threading.Thread(target=self._serve, name="topiczoo-collectives", daemon=True).start()
+        self._witness = _witness(self._rank)
         atexit.register(self._leave)  # the last to be registered runs first, so this precedes JAX's
 
     def wait(self, call: Callable[[], Result]) -> Result:
@@ -109,7 +124,9 @@ class Link:
                 if _read(_FAILURE):
                     raise self._lost("")
             return future.result()
-        except jax.errors.JaxRuntimeError as error:
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # gloo's errors come as either
+            if "RESOURCE_EXHAUSTED" in str(error):
+                raise
             raise self._lost(
                 f"Process {self._rank} lost its connection to another, which has probably died."
             ) from error
@@ -165,6 +182,7 @@ class Link:
             _post(f"topiczoo/leaving/{self._meetings + 1}", f"Process {self._rank} has ended.")
             with suppress(LostProcessError, KeyboardInterrupt):
                 self.meet()
+        self._witness.communicate(b"\n")
         if not self._broken:
             return
         for stream in (sys.stdout, sys.stderr):
@@ -178,6 +196,16 @@ class Link:
 @cache
 def link() -> Link:
     return Link()
+
+
+def _witness(rank: int) -> "subprocess.Popen[bytes]":
+    """A shell that speaks for this process if it dies without a word. JAX aborts it, and no handler runs."""
+    last_words = (
+        f"topiczoo: error: Process {rank} of the distributed fit was ended abruptly. If JAX reports fatal errors "
+        f"above, another has died, most likely process 0; if not, this one was killed. {_REMEDY}"
+    )
+    script = 'read -r _ || printf "%s\\n" "$0" >&2'
+    return subprocess.Popen(["sh", "-c", script, last_words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
 
 
 def _client() -> Any:

@@ -51,6 +51,8 @@ class _Processes(Team):
         )
         self._add = jax.jit(spread(lambda own: jax.lax.psum(own, _AXIS)))
         self._gather = jax.jit(spread(lambda own: jax.lax.all_gather(own, _AXIS)))
+        with runtime.output_to_stderr():  # gloo announces its first connection, which would spoil `--json`
+            self.first(np.array(True))
 
     def sum(self, array: np.ndarray) -> np.ndarray:
         if array.dtype not in (np.float32, np.int32):
@@ -109,19 +111,16 @@ def current() -> Team:
     return _current.get()
 
 
-def everyone() -> Team:
-    """The team of all the processes in JAX's runtime. Its counters run on from one fit to the next."""
-    runtime.require_connection()
-    return _processes() if jax.process_count() > 1 else _ALONE
-
-
 @contextmanager
 def together() -> Iterator[Team]:
-    """Make `everyone` the current team, for a block that all enter and leave at once. If one fails in it, all do."""
-    with _as_current(everyone()) as team, runtime.link().shared_fate():
-        runtime.link().meet()
-        yield team
-        runtime.link().meet()
+    """Make all processes the current team, for a block that all enter and leave at once. If one fails in it, all do."""
+    runtime.require_connection()
+    link = runtime.link()
+    with link.shared_fate():
+        link.meet()
+        with _as_current(_everyone()) as team:
+            yield team
+        link.meet()
 
 
 def alone() -> AbstractContextManager[Team]:
@@ -130,8 +129,9 @@ def alone() -> AbstractContextManager[Team]:
 
 
 @cache
-def _processes() -> Team:
-    return _Processes()
+def _everyone() -> Team:
+    """Its compiled collectives, and its counters, last from one fit to the next."""
+    return _Processes() if jax.process_count() > 1 else _ALONE
 
 
 @contextmanager
