@@ -63,7 +63,7 @@ def store(
         outline = _outline(source, found.outline, spool.num_docs, meta, graphs, ids)
         outline = _with_words(new, spool, kind, found, outline, (min_df, max_df))
         stored_corpus.write_rest(new, outline)
-    tokenizer = found.preprocessing and found.preprocessing.tokenizer
+    tokenizer = found.preprocessing.tokenizer if found.preprocessing else None
     return stored_corpus.open_corpus(Path(folder).expanduser(), tokenizer)
 
 

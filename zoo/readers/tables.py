@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -199,4 +199,9 @@ def _folder(path: Path, layout: Layout) -> pd.DataFrame:
     return table.assign(label=labels) if any(labels) else table
 
 
-_SELF_DESCRIBING = {"parquet": parquet, "jsonl": _json_lines, "lines": _lines, "folder": _folder}
+_SELF_DESCRIBING: dict[str, Callable[[Path, Layout], pd.DataFrame]] = {
+    "parquet": parquet,
+    "jsonl": _json_lines,
+    "lines": _lines,
+    "folder": _folder,
+}
