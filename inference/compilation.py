@@ -23,6 +23,8 @@ from jax.stages import Compiled, Lowered
 from . import disk_cache
 
 _ARRAY_CONSTANT = re.compile(r'stablehlo\.constant dense<["\[][^>]*> : tensor<((?:\d+x)+)')
+# XLA's older code generator for CPUs takes about half the time, and the engine's programs run as fast.
+_QUICK_TO_COMPILE: dict[str, str | bool] = {"xla_cpu_use_fusion_emitters": False}
 _MAX_CONSTANT = 8  # elements; JAX's own are lists of axes and the like
 
 
@@ -44,15 +46,21 @@ class Jitted:
 
     def _load_or_compile(self, lowered: Lowered) -> Compiled:
         if (key := _key(lowered, self._options)) is None:
-            return lowered.compile()
+            return _compile(lowered)
         if entry := disk_cache.read(key):
             with suppress(Exception):  # as everywhere here: the cache may cost time, but never a fit
                 device = jax.local_devices()[0]
                 return deserialize_and_load(entry, lowered.in_tree, lowered.out_tree, device.client, [device])
-        program = lowered.compile()
+        program = _compile(lowered)
         with suppress(Exception):
             disk_cache.write(key, serialize(program)[0])
         return program
+
+
+def _compile(lowered: Lowered) -> Compiled:
+    with suppress(jax.errors.JaxRuntimeError):  # another release of XLA may not have the option
+        return lowered.compile(_QUICK_TO_COMPILE)
+    return lowered.compile()
 
 
 def _user_has_settings() -> bool:
@@ -75,7 +83,8 @@ def _key(lowered: Any, options: dict[str, Any] | None) -> str | None:
     if used is None or "callback" in text or max(sizes, default=0) > _MAX_CONSTANT:
         return None
     types = jax.tree.leaves((lowered.args_info, lowered.out_info))
-    return hashlib.sha256(repr((text, sorted(used), types, options, _machine())).encode()).hexdigest()
+    facts = text, sorted(used), types, options, _QUICK_TO_COMPILE, _machine()
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 @cache

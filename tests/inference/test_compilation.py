@@ -1,4 +1,5 @@
 import os
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import topiczoo as tz
-from topiczoo.inference import disk_cache
+from topiczoo.inference import compilation, disk_cache
 from topiczoo.inference.compilation import Jitted
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -25,7 +26,7 @@ def folder(tmp_path, monkeypatch):
 def compiled(monkeypatch):
     """The programs that XLA has had to compile."""
     programs, original = [], jax.stages.Lowered.compile
-    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda self: programs.append(self) or original(self))
+    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda *given: programs.append(given) or original(*given))
     return programs
 
 
@@ -53,7 +54,12 @@ def test_a_function_takes_new_shapes_and_can_be_differentiated():
     np.testing.assert_array_equal(jax.grad(total)(X), 1)
 
 
-@pytest.mark.parametrize("damage", [b"", b"not a program", disk_cache.zlib.compress(b"nor this")])
+def test_an_option_that_xla_has_dropped_is_done_without(monkeypatch):
+    monkeypatch.setattr(compilation, "_QUICK_TO_COMPILE", {"xla_cpu_dropped": False})
+    np.testing.assert_array_equal(doubled(), 2 * X)
+
+
+@pytest.mark.parametrize("damage", [b"", b"not a program", zlib.compress(b"nor this")])
 def test_a_damaged_entry_is_replaced_in_silence(folder, compiled, damage):
     doubled()
     next(folder.iterdir()).write_bytes(damage)

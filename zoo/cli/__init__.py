@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until the arguments are known to be good."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -9,9 +11,14 @@ from contextlib import nullcontext, redirect_stdout
 from . import messages
 from .arguments import parser
 
+_ALLOCATIONS_PER_COLLECTION = 1_000_000
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parser().parse_args(arguments)
+    if arguments is None:  # the process is ours, and nearly all of its objects are the libraries', which last
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # so that Python does not go through them as it exits
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: messages.say("warning", str(message))
         try:

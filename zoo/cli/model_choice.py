@@ -1,6 +1,8 @@
 """Model functions from their names on the command line, each with the options that it takes."""
 
 import argparse
+import atexit
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -29,6 +31,7 @@ def model_function(name: str) -> Callable[..., Any]:
         close = "".join(f" Did you mean {each!r}?" for each in get_close_matches(name, tz.models.__all__, 1))
         raise ValueError(f"--model must be a name from `topiczoo models`, or FILE.py:FUNCTION, not {name!r}.{close}")
     path, function = Path(model_file(name)).expanduser(), name.rpartition(":")[2]
+    atexit.unregister(gc.freeze)  # the user's code may leave files open, for the collector to close
     code = compile(path.read_bytes(), path, "exec")
     module = sys.modules[MODEL_MODULE + path.stem] = ModuleType(MODEL_MODULE + path.stem)
     module.__file__ = str(path)

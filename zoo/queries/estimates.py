@@ -3,7 +3,7 @@
 import numpy as np
 import scipy  # its slow submodules load when first used
 import scipy.sparse as sp
-from scipy.special import rel_entr
+from scipy.special import ndtri, rel_entr, stdtr, stdtrit
 
 from .blas import one_thread
 
@@ -37,7 +37,7 @@ def group_means(shares: np.ndarray, members: sp.csr_matrix, prob: float) -> Colu
     # Within a standard error of 0 or 1, the scatter is noise and no longer shrinks with the share.
     margin = np.minimum(np.sqrt(variance), 0.5)
     trials = _binomial(np.clip(share, margin, 1 - margin)) / variance
-    lower, upper = wilson(share, trials, scipy.stats.t.ppf((1 + prob) / 2, freedom))
+    lower, upper = wilson(share, trials, stdtrit(freedom, (1 + prob) / 2))
     return {"share": share, "lower": lower, "upper": upper}
 
 
@@ -81,8 +81,8 @@ def regress(shares: np.ndarray, design: np.ndarray, clusters: sp.csr_matrix | No
     if clusters is not None:
         variance, unknown = variance * units / freedom, unknown | (units[:, 0] < 1.5)
     error = np.where(unknown[:, None], np.nan, np.sqrt(variance))
-    half = scipy.stats.t.ppf((1 + prob) / 2, freedom) * error
-    tails = np.nan_to_num(2 * scipy.stats.t.sf(np.abs(effect) / np.maximum(error, 1e-7), freedom), nan=1)
+    half = stdtrit(freedom, (1 + prob) / 2) * error
+    tails = np.nan_to_num(2 * stdtr(freedom, -np.abs(effect) / np.maximum(error, 1e-7)), nan=1)
     rates, tested = np.ones_like(tails), shares.std(0) > 1e-6  # a topic that no document uses is no test
     if tested.any():
         rates[:, tested] = scipy.stats.false_discovery_control(tails[:, tested], axis=1)
@@ -101,7 +101,7 @@ def correlations(shares: np.ndarray, prob: float) -> Columns:
     np.fill_diagonal(value := np.clip(value, -1, 1), 1)
     fourth = np.diag(even)
     variance = (even - value * (odd + odd.T) + value**2 / 4 * (fourth + fourth[:, None] + 2 * even)) / size
-    half = scipy.stats.norm.ppf((1 + prob) / 2) * np.sqrt(np.maximum(variance, 0))
+    half = ndtri((1 + prob) / 2) * np.sqrt(np.maximum(variance, 0))
     return {"correlation": value, "lower": np.maximum(value - half, -1), "upper": np.minimum(value + half, 1)}
 
 

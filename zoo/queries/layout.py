@@ -5,6 +5,7 @@ import scipy  # its slow submodules load when first used
 from numpy.typing import ArrayLike
 
 from .blas import one_thread
+from .words import ranks
 
 _STEPS = 200
 _ROOM = 1.1  # points packed tightly into the unit circle would be 1.9 / sqrt(their number) apart
@@ -20,7 +21,7 @@ def topic_map(topic_word: ArrayLike) -> np.ndarray:
     if (size := len(roots)) < 2:
         return np.zeros((size, 2))
     squareform = scipy.spatial.distance.squareform
-    wanted = squareform(np.sqrt(scipy.stats.rankdata(-squareform(roots @ roots.T, checks=False))))
+    wanted = squareform(np.sqrt(ranks(-squareform(roots @ roots.T, checks=False)[None])[0]))
     centring = np.eye(size) - 1 / size
     values, vectors = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)
     points = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-import scipy  # its slow submodules load when first used
+import pandas as pd
 
 DEFAULT_WEIGHTS = {"probability": 1.0, "relevance": 0.6, "frex": 0.5}
 _TINY = 1e-30
@@ -18,10 +18,13 @@ def word_scores(topic_word: np.ndarray, totals: np.ndarray, by: str, weight: flo
     else:
         # A word seen once belongs to one topic by chance, so one more token is spread over all of them.
         own = (probability / probability[rivals].sum(0) * totals + 1 / len(probability)) / (totals + 1)
-        scores = 1 / (
-            weight / scipy.stats.rankdata(probability, axis=1) + (1 - weight) / scipy.stats.rankdata(own, axis=1)
-        )
+        scores = 1 / (weight / ranks(probability) + (1 - weight) / ranks(own))
     return np.where(totals > 0, scores, -np.inf)
+
+
+def ranks(rows: np.ndarray) -> np.ndarray:
+    """From 1 within each row, with ties sharing their mean. SciPy's statistics take half a second to import."""
+    return pd.DataFrame(rows).rank(axis=1).to_numpy()
 
 
 def matching_prior(doc_topic: np.ndarray) -> np.ndarray:
