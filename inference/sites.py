@@ -1,7 +1,7 @@
 """A model, and what is known of its sites."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -34,15 +34,22 @@ class Model:
     @property
     def guide(self) -> Callable[..., Any] | None:
         """The guide that the function carries, with the options of any `partial` around it."""
-        function, options = self.function, dict[str, Any]()
-        while hasattr(function, "func") and not hasattr(function, "guide"):
-            function, options = function.func, getattr(function, "keywords", {}) | options
-        return partial(function.guide, **options) if hasattr(function, "guide") else None
+        carriers = (layer for layer in layers(self.function) if hasattr(layer[0], "guide"))
+        return next((partial(function.guide, **options) for function, options in carriers), None)
 
     @property
     def at_hand(self) -> bool:
         """False for a fit that was loaded without its function."""
         return not getattr(self.function, "absent", False)
+
+
+def layers(function: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """A function and each that it wraps, as `partial` does, with the options that the wrappers around it have set."""
+    options: dict[str, Any] = {}
+    yield function, options
+    while hasattr(function, "func"):
+        function, options = function.func, getattr(function, "keywords", {}) | options
+        yield function, options
 
 
 @dataclass(frozen=True)

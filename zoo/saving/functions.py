@@ -7,7 +7,7 @@ from typing import Any
 
 from topiczoo import models
 from topiczoo.inference.signature import difference, signature
-from topiczoo.inference.sites import Model
+from topiczoo.inference.sites import Model, layers
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.formula_rules import restricted
 
@@ -80,10 +80,11 @@ def rebuild(record: dict[str, Any], corpus: Corpus, given: Function | None, form
     return model
 
 
-def _unwrapped(function: Function, options: dict[str, Any]) -> tuple[Function, dict[str, Any]]:
-    while isinstance(function, _Restricted) or (isinstance(function, partial) and not function.args):
-        function, options = function.func, getattr(function, "keywords", {}) | options
-    return function, options
+def _unwrapped(wrapped: Function, options: dict[str, Any]) -> tuple[Function, dict[str, Any]]:
+    def sets_only_options(function: Function) -> bool:
+        return isinstance(function, _Restricted) or (isinstance(function, partial) and not function.args)
+
+    return next((function, own | options) for function, own in layers(wrapped) if not sets_only_options(function))
 
 
 def _remedy(record: dict[str, Any]) -> str:
