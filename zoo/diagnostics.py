@@ -10,8 +10,7 @@ import pandas as pd
 
 from topiczoo.inference.plan import Rule
 from topiczoo.inference.posterior import Posterior, Sampling
-from topiczoo.inference.sampling.record import Samples
-from topiczoo.inference.sampling.run import SIZES
+from topiczoo.inference.sampling.record import SIZES, Samples
 from topiczoo.inference.sampling.symmetry import any_order
 
 from .evaluation.quality import leading_words
@@ -42,11 +41,16 @@ class Diagnosis:
         return not self.problems
 
     def __repr__(self) -> str:
-        verdict = "No problem found." if self.ok else "Do not rely on this fit yet."
-        if self.ok and len(self.topics) and not self.topics["stable"].all():
-            verdict = "The fit converged, but rely only on its stable topics."
         lines = (fill(line, 110, initial_indent="- ", subsequent_indent="  ") for line in self.problems + self.findings)
-        return "\n".join([verdict, *lines])
+        return "\n".join([verdict(self), *lines])
+
+
+def verdict(diagnosis: Diagnosis) -> str:
+    if not diagnosis.ok:
+        return "Do not rely on this fit yet."
+    if len(diagnosis.topics) and not diagnosis.topics["stable"].all():
+        return "The fit converged, but rely only on its stable topics."
+    return "No problem found."
 
 
 def mixing(draws: np.ndarray) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from topiczoo.inference.convergence import ConvergenceWarning
 from topiczoo.inference.plan import Rule
 from topiczoo.inference.posterior import Posterior, Sampling
-from topiczoo.inference.sampling.run import SIZES
+from topiczoo.inference.sampling.record import SIZES
 from topiczoo.models.corpus import Corpus
 
 from .diagnostics import LEAST_ESS, MOST_R_HAT, mixing

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from topiczoo.inference.sampling.run import SIZES, VERSIONS
+from topiczoo.inference.sampling.record import SIZES, VERSIONS
 from topiczoo.inference.sites import INPUT_DIMS, Survey
 from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus

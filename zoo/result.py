@@ -119,7 +119,7 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
 
     def summary(self, topics: int | None = None, words: int = 8) -> str:
         """The fit in words: the first `topics` topics, or by default all, with their coefficients."""
-        return summarise(self, self._model, self._posterior, topics, words)
+        return summarise(self, topics, words)
 
     def __repr__(self) -> str:
         return self.summary(_TOPICS_IN_REPR)

@@ -7,7 +7,6 @@ import pandas as pd
 import xarray as xr
 
 from topiczoo.inference.posterior import Posterior
-from topiczoo.inference.sites import Model
 
 from .diagnostics import QUESTIONS, caveats
 
@@ -17,11 +16,8 @@ if TYPE_CHECKING:
 _COLUMNS = 12
 
 
-def summarise(fit: "Fit", model: Model, posterior: Posterior, topics: int | None, words: int) -> str:
-    options = ", ".join(f"{name}={_brief(value)}" for name, value in model.options.items())
-    lines = [f"Fit of {model_name(model.function)}({options}) to {fit.corpus!r}", *_method(fit, posterior)]
-    if small := [f"{name} = {value:.3g}" for name, value in posterior.estimates.items() if not value.shape]:
-        lines.append(f"Estimates: {', '.join(small)}")
+def summarise(fit: "Fit", topics: int | None, words: int) -> str:
+    lines, posterior = heading(fit), fit._posterior
     if posterior.topic_word is not None and posterior.doc_topic is not None:
         sizes, names, live = fit.topic_sizes, fit.topic_names, fit._live
         lines.append("topic  share  words")
@@ -34,6 +30,16 @@ def summarise(fit: "Fit", model: Model, posterior: Posterior, topics: int | None
     if topics is None and len((table := _by_topic(fit.estimates.drop_vars(roots))).columns):
         lines += ["", table.to_string(float_format="{:.3g}".format)]
     return "\n".join(lines)
+
+
+def heading(fit: "Fit") -> list[str]:
+    """What was fitted to what, how that went, and the estimates that are single numbers."""
+    model, posterior = fit._model, fit._posterior
+    options = ", ".join(f"{name}={_brief(value)}" for name, value in model.options.items())
+    lines = [f"Fit of {model_name(model.function)}({options}) to {fit.corpus!r}", *_method(fit, posterior)]
+    if small := [f"{name} = {value:.3g}" for name, value in posterior.estimates.items() if not value.shape]:
+        lines.append(f"Estimates: {', '.join(small)}")
+    return lines
 
 
 def model_name(model: Callable[..., Any]) -> str:

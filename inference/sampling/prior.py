@@ -1,24 +1,29 @@
 """A draw from a model's prior: site by site, and by MCMC where a factor ties sites together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import scipy.sparse as sp
 from numpyro import handlers
 
-from ..messages import words_in
+from ..messages import Message, words_in
 from ..program import SHARES, Program
 from ..sites import INPUTS, Model, Survey
 from ..surveying import survey
+from ..traced import Traced
+from .assigned import Assigned, draw_tokens
 from .draw import Arrays, Start
 from .gibbs import GibbsChain, Samplers
 from .target import Target
 
 _TARGET_ACCEPT = 0.8
+_SEED = "<seed>"
 
 
 class Generator:
@@ -27,15 +32,42 @@ class Generator:
     def __init__(self, model: Model) -> None:
         self.model = replace(model, corpus=model.corpus.without_observations().snapshot())
         self.survey = survey(self.model)
-        self._run = jax.jit(self._values, static_argnums=2)
+        self._programs: dict[Any, Callable[[Arrays], Any]] = {}
 
     def __call__(self, given: Arrays, rng: np.random.Generator, names: Iterable[str] = ()) -> Arrays:
         """Every site that is not `given`, and the inputs of observe_words in angle brackets; or only `names`."""
-        return jax.tree.map(np.asarray, self._run(jax.random.key(rng.integers(2**31)), given, tuple(names)))
+        return self._run(given | {_SEED: np.asarray(rng.integers(2**31), np.int32)}, tuple(names))
 
-    def _values(self, key: Any, given: Arrays, names: tuple[str, ...]) -> dict[str, Any]:
+    def replicate(self, given: Arrays, rng: np.random.Generator, names: list[str]) -> tuple[Assigned, Arrays]:
+        """The tokens, and the inputs with the sites in `names`. NumPy draws words many times faster than JAX."""
+        corpus, direct = self.model.corpus, self.survey.direct
+        given = given | {_SEED: np.asarray(rng.integers(2**31), np.int32)}
+        if all(direct.get(side) in given for side in INPUTS) and not self.survey.versions:
+            values = {f"<{side}>": given[direct[side]] for side in INPUTS}
+        else:
+            values = self._run(given, tuple(f"<{side}>" for side in INPUTS))
+        doc_topic, topic_word = (values[f"<{side}>"] for side in INPUTS)
+        tokens = draw_tokens(corpus.lengths, doc_topic, topic_word, self.survey.versions, rng)
+        if names:
+            words = tokens.words[np.argsort(tokens.docs, kind="stable")] % corpus.num_words
+            values |= self._run(given | {"words": words, SHARES: tokens.shares(doc_topic)}, tuple(names))
+        return tokens, values
+
+    def _run(self, given: Arrays, names: tuple[str, ...]) -> Arrays:
+        if (key := (frozenset(given), names)) not in self._programs:
+            types = jax.eval_shape(lambda values: values, given)
+            self._programs[key] = Traced(partial(self._values, names), types).compile(lambda run, values: run(values))
+        return jax.tree.map(np.asarray, self._programs[key](given))
+
+    def _values(self, names: tuple[str, ...], given: Arrays) -> dict[str, Any]:
+        def value(message: Message) -> Any:
+            if SHARES in given and (words := words_in(message.get("fn"))):
+                words.shares = jnp.asarray(given[SHARES])
+            return given.get(message["name"])
+
+        model = handlers.seed(handlers.substitute(self.model, substitute_fn=value), jax.random.key(given[_SEED]))
         with numpyro.validation_enabled(False):
-            trace = handlers.trace(handlers.seed(handlers.substitute(self.model, given), key)).get_trace()
+            trace = handlers.trace(model).get_trace()
         values = {name: each["value"] for name, each in trace.items() if each["type"] != "plate"}
         for message in trace.values():
             if words := words_in(message.get("fn")):

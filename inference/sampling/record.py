@@ -9,6 +9,9 @@ import numpy as np
 from ..kernels.threads import compiled
 from .draw import Arrays
 
+SIZES = "topic_size"  # small enough for every draw to be kept
+VERSIONS = "topic_versions"  # topic_word, where it has versions side by side
+
 
 @dataclass
 class Samples:

@@ -1,10 +1,9 @@
-"""Chains run side by side: warm-up, thinning, alignment, and going on for more draws."""
+"""Chains run side by side: warm-up, thinning, and going on for more draws."""
 
 import warnings
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
 from threading import Event, Lock
 
 import numpy as np
@@ -16,14 +15,13 @@ from ..posterior import Posterior, Sampling, commonest
 from ..program import SHARES
 from ..progress import Checkpoints, Progress, capture
 from ..settings import Sampler, progress_bar
-from ..sites import INPUT_DIMS, INPUTS, Model, Survey
+from ..sites import INPUTS, Model, Survey
+from .alignment import Alignment
 from .draw import Arrays, Chain, Draw, Start
-from .record import Record, Samples
+from .record import SIZES, VERSIONS, Record, Samples
 from .symmetry import Symmetry
 
 _TURN = 5  # iterations for which a thread stays with one chain
-SIZES = "topic_size"  # small enough for every draw to be kept
-VERSIONS = "topic_versions"  # topic_word, where it has versions side by side
 
 
 class Run:
@@ -43,14 +41,16 @@ class Run:
         """A draw is numbered to match its chain's mean, the chains each other, and all the topics of `start`."""
         self._survey, self._plan, self.settings, self._chains = survey, plan, settings, chains
         self._derive = derive if survey.derived else None
-        self._symmetry = symmetry if symmetry and symmetry.groups else None
         self._doc_weights = model.corpus.weights.astype(np.float32)
-        self._start, self._pivot = start, np.sqrt(start.inputs["topic_word"] if start else 0, dtype=np.float32)
-        self._references, self._reads_shares = [self._pivot] * len(chains), False
+        self._start, pivot = start, np.sqrt(start.inputs["topic_word"] if start else 0, dtype=np.float32)
+        self._references, self._reads_shares = [pivot] * len(chains), False
         # An input is recorded as the site that it is, or else under its own name if that is free.
         self._names = {side: survey.direct.get(side, f"<{side}>" if side in survey.sites else side) for side in INPUTS}
         self._names |= {"topic_word": VERSIONS} if survey.versions else {}
         self._record, self._iterations = Record(len(chains), settings.memory_mb), [0] * len(chains)
+        self._alignment = None
+        if symmetry and symmetry.groups:
+            self._alignment = Alignment(symmetry, survey, self._names, self._record, pivot)
         self._diverged = [False] * len(chains)
         self._wanted, self._reserved, self._lock = 0, 0, Lock()
 
@@ -97,7 +97,9 @@ class Run:
                 )
         for worker in workers:
             worker.result()
-        self._align_chains()
+        # Deterministic sites must be computed again, from all that they read.
+        if self._alignment and not (self._derive and (self._reads_shares or not self._record.whole)):
+            self._alignment.rewrite_chains(self._references, self._derive)
         return self._posterior(self._record.samples())
 
     def _work(
@@ -140,43 +142,15 @@ class Run:
             return
         self._diverged[chain] = False
         self._record.note(chain, stats, warming_up=False)
-        values, means = self._described(self._aligned(chain, self._chains[chain].draw()))
+        draw = self._chains[chain].draw()
+        if self._alignment:
+            draw = self._alignment.of_draw(draw, chain, self._references)
+        values, means = self._described(draw)
         with self._lock:
             if self._reserved < self._wanted:
                 self._record.reserve(self._wanted, values)
                 self._reserved = self._wanted
         self._record.add(chain, values, means)
-
-    def _aligned(self, chain: int, draw: Draw) -> Draw:
-        if not self._symmetry:
-            return draw
-        count = self._record.counts[chain]
-        if count and count & (count - 1) == 0:  # at 1, 2, 4, 8 draws and so on
-            self._references[chain] = np.sqrt(self._record.mean(chain, self._names["topic_word"]), dtype=np.float32)
-        topic_word = draw.means.get("topic_word", draw.inputs["topic_word"])
-        return self._symmetry.renumber_draw(draw, self._symmetry.match(topic_word, self._references[chain]))
-
-    def _align_chains(self) -> None:
-        """Chains that have left the SVI fit may each have matched it in another way."""
-        record, symmetry = self._record, self._symmetry
-        # Deterministic sites must be computed again, from all that they read.
-        if not symmetry or (self._derive and (self._reads_shares or not record.whole)):
-            return
-        axes = {self._names[side]: [dims.index("topic")] for side, dims in INPUT_DIMS.items()} | {SIZES: [0]}
-        symmetry = symmetry._replace(axes=axes | symmetry.axes)
-        unknown = {name for name, site in self._survey.sites.items() if site.unknown}
-
-        def renumbered(order: np.ndarray, values: Arrays) -> Arrays:
-            values = symmetry.renumber(values, order)
-            if self._derive and unknown < values.keys():
-                values |= self._derive({name: values[name] for name in unknown})
-            return values
-
-        means = np.array([record.mean(chain, self._names["topic_word"]) for chain in range(len(self._chains))])
-        for chain, order in enumerate(symmetry.agree(means, self._pivot)):
-            if (order != np.arange(len(order))).any():
-                record.rewrite(chain, partial(renumbered, order), set(filter(symmetry.only_moves, symmetry.axes)))
-                self._references[chain] = self._references[chain][order]
 
     def _described(self, draw: Draw) -> tuple[Arrays, Arrays]:
         values = draw.values | (self._derive(draw.values) if self._derive else {})
@@ -204,7 +178,7 @@ class Run:
             self.settings,
             names["topic_word"] if self._survey.num_topics else None,
             {name: np.sum([each[name] for each in rates], 0) for name in rates[0]},
-            sum(map(len, self._symmetry.groups)) if self._symmetry else 0,
+            self._alignment.interchangeable if self._alignment else 0,
         )
         stages = [each["log_likelihood"] for each in (samples.warmup_stats, samples.stats) if each]
         history = np.concatenate(stages, 1).mean(0)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from textwrap import fill
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.probabilities import ByProbabilities
+from topiczoo.inference.sampling.assigned import Assigner
 from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.prior import Generator
 from topiczoo.inference.settings import MCMC, progress_bar
@@ -77,13 +79,20 @@ class Checks:
         )
 
     def __repr__(self) -> str:
-        flagged = self.table.index[self.table["flagged"]].to_series()
-        lines = [f"{len(flagged)} of {len(self.table)} statistics are flagged, in {len(self.observed)} replicates."]
-        for family, names in flagged.groupby(lambda name: name.split("[")[0], sort=False):
-            listing = ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
-            advice = _ADVICE.get(str(family), "The model does not reproduce it.")
-            lines.append(fill(f"- {listing}: {advice}", 110, subsequent_indent="  "))
-        return "\n".join([self.table.to_string(float_format="{:.4g}".format, max_rows=40), *lines, *self.notes])
+        verdict, *advice = findings(self)
+        lines = [fill(f"- {line}", 110, subsequent_indent="  ") for line in advice]
+        table = self.table.to_string(float_format="{:.4g}".format, max_rows=40)
+        return "\n".join([table, verdict, *lines, *self.notes])
+
+
+def findings(checks: Checks) -> list[str]:
+    """The verdict, and then what each kind of flagged statistic means."""
+    flagged = checks.table.index[checks.table["flagged"]].to_series()
+    lines = [f"{len(flagged)} of {len(checks.table)} statistics are flagged, in {len(checks.observed)} replicates."]
+    for family, names in flagged.groupby(lambda name: name.split("[")[0], sort=False):
+        listing = ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+        lines.append(f"{listing}: {_ADVICE.get(str(family), 'The model does not reproduce it.')}")
+    return lines
 
 
 def check(
@@ -119,26 +128,35 @@ def check(
             values |= statistics.of_response(data, site, covariates.select(corpus.meta, site.name).notna().to_numpy())
         return values
 
-    def of_topics(data: Corpus, inputs: list[np.ndarray]) -> statistics.Values:
-        return statistics.of_topics(replace(data, counts=survey.cells(data.counts)), inputs, codes, rng)
+    assign = Assigner(survey.cells(corpus.counts), survey.num_topics)
+
+    def of_real_topics(inputs: list[np.ndarray], rng: np.random.Generator) -> statistics.Values:
+        return statistics.of_topics(assign(inputs[0], inputs[1], rng), survey.num_topics, codes)
 
     unknown = [name for name, site in survey.sites.items() if site.unknown]
     local = _drawn_afresh(survey) if codes is not None else []
     if codes is not None and not local:
         notes.append("topics_by_group needs several topics, latent sites in the plate 'doc', and no factor.")
-    real, observed, replicated = of_data(corpus), [], []
+    real, observed, replicated = of_data(corpus), list[statistics.Values](), []
+    pending: list[Future[statistics.Values]] = []
     draw = _source(model, posterior, draws, seed).draw
-    for index in progress_bar(None, "Checking", draws, range(draws)):
-        given = {name: value[0] for name, value in draw(1, seed * draws + index, unknown).items()}
-        values = generate(given, rng)
-        copy, inputs = as_corpus(corpus, generate.survey, values), [values[f"<{side}>"] for side in INPUTS]
-        observed.append(real | of_topics(corpus, inputs))
-        replicated.append(of_data(copy) | of_topics(copy, inputs))
-        if local and codes is not None:
-            fresh = generate({name: given[name] for name in unknown if name not in local}, rng, ["<doc_topic>"])
-            observed[-1] |= statistics.of_prevalence(inputs[0], codes)
-            replicated[-1] |= statistics.of_prevalence(fresh["<doc_topic>"], codes)
-    return _checks(observed, replicated, notes)
+    with ThreadPoolExecutor(1, "topiczoo-check") as beside:
+        for index in progress_bar(None, "Checking", draws, range(draws)):
+            given = {name: value[0] for name, value in draw(1, seed * draws + index, unknown).items()}
+            tokens, values = generate.replicate(
+                given, rng, [site.name for site in response_sites(corpus, generate.survey)]
+            )
+            inputs = [values[f"<{side}>"] for side in INPUTS]
+            wait(pending[-1:])  # each holds a draw of the topics
+            pending.append(beside.submit(of_real_topics, inputs, rng.spawn(1)[0]))
+            copy = as_corpus(corpus, generate.survey, values, tokens.counts(*corpus.counts.shape))
+            replicated.append(of_data(copy) | statistics.of_topics(tokens, survey.num_topics, codes))
+            observed.append({})
+            if local and codes is not None:
+                fresh = generate({name: given[name] for name in unknown if name not in local}, rng, ["<doc_topic>"])
+                observed[-1] |= statistics.of_prevalence(inputs[0], codes)
+                replicated[-1] |= statistics.of_prevalence(fresh["<doc_topic>"], codes)
+    return _checks([real | own.result() | more for own, more in zip(pending, observed, strict=True)], replicated, notes)
 
 
 def _checks(observed: list[statistics.Values], replicated: list[statistics.Values], notes: list[str]) -> Checks:

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 _EPSILON = 1e-12  # added to a probability, not a count, so that a larger reference changes nothing
 _UNUSED, _INCOHERENT, _BACKGROUND, _DUPLICATE = 0.05, -0.1, 0.25, 0.9
 _DIVERSITY_WORDS = 25
+_BLOCK = 2**20  # integers of 64 bits
 MEASURES = ("npmi", "umass")
 
 
@@ -21,21 +22,31 @@ def leading_words(topic_word: np.ndarray, number: int) -> np.ndarray:
 
 def coherence(leading: np.ndarray, reference: sp.csr_matrix, measure: str) -> np.ndarray:
     """The mean over each topic's pairs of leading words, by the documents of `reference` that hold them."""
-    used, columns = np.unique(leading, return_inverse=True)
-    present = (reference[:, used] > 0).astype(np.float32).tocsc()
-    (first, second), scores = np.triu_indices(leading.shape[1], 1), []
-    for words in columns.reshape(leading.shape):
-        joint = (present[:, words].T @ present[:, words]).toarray().astype(float) / reference.shape[0]
-        both, alone = joint[first, second] + _EPSILON, np.diag(joint)
-        known = (alone[first] > 0) & (alone[second] > 0)
-        if measure == "umass":
-            pairs = np.log(np.where(known, both / np.maximum(alone[first], _EPSILON), _EPSILON))
-        else:
-            pointwise = np.log(both / np.maximum(alone[first] * alone[second], _EPSILON**2))
-            # Two words that are in every document say nothing of each other.
-            pairs = np.where(known, np.where(both < 1, pointwise / -np.log(np.minimum(both, 1 - _EPSILON)), 0), -1)
-        scores.append(pairs.mean() if len(pairs) else np.nan)
-    return np.array(scores)
+    if leading.shape[1] < 2:
+        return np.full(len(leading), np.nan)
+    joint = _shared_documents(leading, reference) / reference.shape[0]
+    first, second = np.triu_indices(leading.shape[1], 1)
+    both, one, other = joint[:, first, second] + _EPSILON, joint[:, first, first], joint[:, second, second]
+    known = (one > 0) & (other > 0)
+    if measure == "umass":
+        return np.log(np.where(known, both / np.maximum(one, _EPSILON), _EPSILON)).mean(1)
+    pointwise = np.log(both / np.maximum(one * other, _EPSILON**2))
+    # Two words that are in every document say nothing of each other.
+    return np.where(known, np.where(both < 1, pointwise / -np.log(np.minimum(both, 1 - _EPSILON)), 0), -1).mean(1)
+
+
+def _shared_documents(leading: np.ndarray, reference: sp.csr_matrix) -> np.ndarray:
+    """(topic, word, word), filled in from the diagonal up. A word's documents are a row of bits."""
+    used, rows = np.unique(leading, return_inverse=True)
+    shared = np.zeros((*leading.shape, leading.shape[1]), np.int64)
+    for start in range(0, reference.shape[0], step := 64 * max(_BLOCK // leading.size, 1)):
+        docs, words = reference[start : start + step][:, used].nonzero()
+        bits = np.zeros((len(used), docs.max(initial=0) // 64 + 1), np.uint64)
+        np.add.at(bits.ravel(), words * bits.shape[1] + docs // 64, np.uint64(1) << (docs % 64).astype(np.uint64))
+        bits = bits[rows.reshape(leading.shape)]
+        for word in range(leading.shape[1]):
+            shared[:, word, word:] += np.bitwise_count(bits[:, word, None] & bits[:, word:]).sum(2, np.int64)
+    return shared
 
 
 def warn_of_absent_words(leading: np.ndarray, reference: sp.csr_matrix, vocab: list[str]) -> None:

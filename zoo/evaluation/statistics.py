@@ -4,11 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
-from scipy.special import xlogy
 
-from topiczoo.inference.kernels.gibbs import Tokens
-from topiczoo.inference.kernels.hashing import new_key
+from topiczoo.inference.sampling.assigned import Assigned, key_type
 from topiczoo.inference.sites import Site
 from topiczoo.models.corpus import Corpus
 
@@ -32,24 +29,32 @@ def of_words(corpus: Corpus, leading: np.ndarray) -> Values:
     }
 
 
-def of_topics(corpus: Corpus, inputs: list[np.ndarray], groups: np.ndarray | None, rng: np.random.Generator) -> Values:
+def of_topics(tokens: Assigned, num_topics: int, groups: np.ndarray | None) -> Values:
     """Within a topic, words should be independent of documents and groups (Mimno and Blei, 2011)."""
-    doc_topic, topic_word = inputs
-    num_topics, tokens = len(topic_word), Tokens(corpus.counts, len(topic_word))
-    tokens.docs.set(doc_topic, False)
-    tokens.words.set(topic_word.T, False)
-    tokens.sweep(new_key(rng))
-    sizes, docs = tokens.sizes[:num_topics], np.repeat(np.arange(len(corpus)), corpus.lengths)
-    values: Values = {}
-    for name, units in {"mi_documents": docs, **({} if groups is None else {"mi_groups": groups[docs]})}.items():
-        rows, number = tokens.topics.astype(np.int64) * (units.max() + 1) + units, num_topics * (units.max() + 1)
-        cells = sp.csr_matrix((np.ones(len(rows), np.float32), (rows, corpus.tokens)), (number, corpus.num_words))
-        by_unit = np.asarray(cells.sum(1), float)
-        cells.data = xlogy(cells.data, cells.data, dtype=float)
-        nats = (np.asarray(cells.sum(1)) - xlogy(by_unit, by_unit)).reshape(num_topics, -1).sum(1)
-        nats += xlogy(sizes, sizes) - xlogy(tokens.words.counts, tokens.words.counts, dtype=float).sum(0)
-        values |= {f"{name}[{topic}]": value for topic, value in enumerate(nats / np.maximum(sizes, 1))}
-    return values
+    sizes, pooled = np.bincount(tokens.topics, minlength=num_topics), _entropies(tokens, 0, num_topics)
+    units = {"mi_documents": tokens.docs} | ({} if groups is None else {"mi_groups": groups[tokens.docs]})
+    return {
+        f"{name}[{topic}]": value
+        for name, own in units.items()
+        for topic, value in enumerate((pooled - _entropies(tokens, own, num_topics)) / np.maximum(sizes, 1))
+    }
+
+
+def _entropies(tokens: Assigned, units: np.ndarray | int, num_topics: int) -> np.ndarray:
+    """For each topic: the entropy of a word given its unit, summed over the tokens."""
+    num_units, num_words = (int(np.max(each, initial=0)) + 1 for each in (units, tokens.words))
+    kind = key_type(num_topics * num_units * num_words)
+    cells = (tokens.topics.astype(kind) * num_units + np.asarray(units, kind)) * num_words + tokens.words
+    cells.sort()
+
+    def total(keys: np.ndarray, per_topic: int) -> np.ndarray:
+        """Of n log n, over runs of n equal keys."""
+        bounds = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
+        sizes = np.diff(bounds)
+        repeats = np.flatnonzero(sizes > 1)
+        return np.bincount(keys[bounds[repeats]] // per_topic, sizes[repeats] * np.log(sizes[repeats]), num_topics)
+
+    return total(cells // num_words, num_units) - total(cells, num_units * num_words)
 
 
 def of_prevalence(doc_topic: np.ndarray, groups: np.ndarray) -> Values:

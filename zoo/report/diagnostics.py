@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..evaluation.checks import Checks
+from ..diagnostics import verdict
+from ..evaluation.checks import Checks, findings
 from ..plots.style import spaced
+from ..summaries import heading
 
 if TYPE_CHECKING:
     from ..result import Fit
@@ -21,16 +23,15 @@ def diagnostics(fit: "Fit", quality: pd.DataFrame, checks: Checks | bool | None)
     history = history[history.abs() < float("inf")]
     history = history.iloc[spaced(len(history), _HISTORY_POINTS)] if len(history) > 1 else None
     rules = [rule.value + f" ({plan.notes.get(site)})" * (site in plan.notes) for site, rule in plan.rules.items()]
-    about = fit.summary(topics=0).partition("\ntopic  share")[0].splitlines()
     return {
         "ok": diagnosis.ok,
-        "verdict": str(diagnosis).splitlines()[0],
+        "verdict": verdict(diagnosis),
         "problems": diagnosis.problems,
         "findings": diagnosis.findings,
         "history": history is not None
         and {"name": history.name, "steps": history.index.tolist(), "values": history.round(5).tolist()},
         "plan": {
-            "about": [line for line in about if line not in diagnosis.findings]
+            "about": [line for line in heading(fit) if line not in diagnosis.findings]
             + [f"The fast engine was not used, because {plan.reason}."] * (not plan.fast),
             "table": _table(pd.DataFrame({"rule": rules}, pd.Index(plan.rules, name="site"))),
         },
@@ -51,10 +52,7 @@ def _checks(fit: "Fit", checks: Checks | bool | None) -> dict[str, Any]:
         except Exception as error:  # nobody asked for them, so a model that cannot be checked still gets its report
             return {"about": [f"They could not be run. {error}"]}
     made = fit.check() if checks is True else checks
-    # After its table, a printed Checks has the verdict, the advice as a wrapped list, and the notes.
-    printed = str(made).replace("\n  ", " ").splitlines()
-    verdict = max(index for index, line in enumerate(printed) if "statistics are flagged" in line)
-    about = [line.removeprefix("- ") for line in printed[verdict:]]
+    about = findings(made) + made.notes
     return {"about": about, "table": _table(made.table.sort_values("flagged", ascending=False, kind="stable"))}
 
 

@@ -9,6 +9,8 @@ from scipy.stats import entropy
 
 import topiczoo as tz
 from topiczoo.evaluation.statistics import of_topics
+from topiczoo.inference.sampling.assigned import Assigner, draw_tokens
+from topiczoo.models.versions import Versions
 
 pytestmark = pytest.mark.filterwarnings("ignore::topiczoo.ConvergenceWarning")
 
@@ -91,7 +93,27 @@ def test_a_response_with_outliers_and_a_statistic_of_ones_own():
 def test_mutual_information_matches_its_definition():
     counts = plant(20).counts
     inputs = [np.full((20, 4), 0.25), TOPICS]
-    values = of_topics(tz.Corpus.from_counts(sp.csr_matrix(counts)), inputs, GROUP[:20], np.random.default_rng(0))
+    values = of_topics(Assigner(sp.csr_matrix(counts), 4)(*inputs, np.random.default_rng(0)), 4, GROUP[:20])
     for name, table in {"mi_documents": counts, "mi_groups": np.eye(2)[GROUP[:20]].T @ counts}.items():
         own = table[:, 10:20]
         assert values[f"{name}[1]"] == pytest.approx(entropy(own.sum(0)) + entropy(own.sum(1)) - entropy(own.ravel()))
+
+
+@pytest.mark.parametrize("codes", [[0, 0, 0, 0], [2, 0, 0, 2]], ids=["plain", "versions"])
+def test_drawn_tokens_follow_their_document_topic_and_version(codes):
+    rng, lengths, number = np.random.default_rng(0), np.array([40_000, 0, 50_000, 60_000]), max(codes) + 1
+    doc_topic, topics = rng.dirichlet(np.ones(3), 4), rng.dirichlet(np.ones(5), (3, number))
+    versions = Versions.of(np.array(codes), number, 4) if number > 1 else None
+    tokens = draw_tokens(lengths, doc_topic, topics.reshape(3, -1) / number, versions, rng)
+    found = np.zeros((4, 3, 5))
+    np.add.at(found, (tokens.docs, tokens.topics, tokens.words % 5), 1)
+    expected = (lengths[:, None] * doc_topic)[..., None] * topics[:, codes].swapaxes(0, 1)
+    assert (np.abs(found - expected) <= 4 * np.sqrt(expected)).all()
+    np.testing.assert_array_equal(tokens.words // 5, np.take(codes, tokens.docs))
+    np.testing.assert_array_equal(tokens.counts(4, 5).toarray(), found.sum(1))
+    np.testing.assert_allclose(tokens.shares(doc_topic), doc_topic, atol=0.01)
+
+
+def test_a_supervised_model_passes_on_its_own_data():
+    fit = tz.fit(tz.models.slda, full_corpus(), num_topics=4, response="rating")
+    assert not fit.check(draws=50).table["flagged"].filter(like="rating").any()
