@@ -85,8 +85,10 @@ def described_call(model: Model, settings: SVI | Sampler, seed: int) -> dict[str
     """What decides a fit's result, but for the model's code. The number of processes does not."""
     corpus, method = model.corpus, asdict(fits.plain_settings(settings))
     method.pop("distributed", None)
+    # Read through their map, stored counts would all become resident.
+    counts = list(map(_digest, corpus.stored.blocks())) if corpus.stored else corpus.counts
     return {
-        "corpus": _digest([corpus.counts, corpus.vocab, corpora.savable(corpus.meta), dict(corpus.links)]),
+        "corpus": _digest([counts, corpus.vocab, corpora.savable(corpus.meta), dict(corpus.links)]),
         "option": _digest(sorted(functions.split_options(model)[1].items())),
         "method": [type(settings).__name__, method, getattr(settings, "guide", None) is None],
         "seed": seed,
