@@ -8,22 +8,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from .enumeration import Enumerator
-from .kernels import Kernel
+from .kernels import Counts, Kernel, of_rows
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys, new_key
 from .learning import GradientLearner, Tuner
+from .plain import momenta
 from .plan import Rule
 from .sites import INPUTS
 from .start import following_priors
 from .state import State
 
-MOMENTUM = 0.8
 _WARM_UP = 5  # sweeps before the counts say anything about other sites
 
 
 class Batch(NamedTuple):
     rows: np.ndarray
-    earlier: np.ndarray | float  # the word counts of the batches before it
+    earlier: np.ndarray | None  # the word counts of the batches before it
 
 
 class Engine:
@@ -74,6 +74,23 @@ class Engine:
         self.steps += 1
         with self._naming_the_step():
             return self._step(batch)
+
+    def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
+        """One step, or as many, up to `most`, as the kernel can make before anything else has to move."""
+        state = self.state
+        others_move = state.follows_counts or state.computed or (self.learner and self.learner.sides)
+        if others_move or not all(map(state.plan.collapses, INPUTS)):
+            return [self.step(batch)]
+        done = self._full_steps - _WARM_UP
+        number = most if batch else min(most, -done if done < 0 else self._period - done % self._period)
+        self.steps += number
+        with self._naming_the_step():
+            return self._stretch(number, batch)
+
+    def gather(self) -> None:
+        """Collect what only other processes hold, before a checkpoint."""
+        if self._assignments:
+            self._assignments.gather()
 
     def sampled_step(self, rate: float) -> None:
         """Move the counts part of the way to those of a Gibbs pass. The other sites stay as they are."""
@@ -136,25 +153,45 @@ class Engine:
         state = self.state
         by_word = "topic_word" in (*state.plan.direct, *state.computed)
         sweep = self.kernel.sweep(*state.sides(), state.tilt, batch and batch.rows, by_word)
-        if not np.isfinite(log_likelihood := sweep.log_likelihood.sum()):
-            raise FloatingPointError(
-                f"The log-likelihood became {log_likelihood}. A gradient of the model is not finite: look for a log, "
-                "root or division at zero, and for overflow"
-            )
         doc_counts, word_counts = sweep[:2]
         if batch:
-            doc_counts, word_counts = self.counts["doc_topic"].copy(), word_counts + batch.earlier
-            doc_counts[batch.rows] = sweep.doc_counts
+            doc_counts = _with_rows(self.counts["doc_topic"], batch.rows, doc_counts)
+            word_counts = word_counts if batch.earlier is None else word_counts + batch.earlier
+        per_token = self._per_token(sweep.log_likelihood.sum(keepdims=True), batch)
         self.counts = {"doc_topic": doc_counts, "topic_word": word_counts}
-        # Counts jump when the data changes, and momentum must not carry that jump on.
-        self._steps_in_stride = self._steps_in_stride + 1 if batch is self._batch else 1
-        self._batch, self._full_steps = batch, self._full_steps + (batch is None)
-        state.absorb(self.counts, MOMENTUM * (self._steps_in_stride > 2))
+        state.absorb(self.counts, *self._momenta(1, batch))
         if state.plan.reads_shares:
             state.shares = state.to_shares(doc_counts, self.lengths)
         if self._learn() or state.follows_counts:
             state.refresh(self.lengths)
-        return log_likelihood / max(self.lengths[batch.rows if batch else ...].sum(dtype=float), 1)
+        return per_token[0]
+
+    def _stretch(self, number: int, batch: Batch | None) -> list[float]:
+        state, kernel, tilt = self.state, self.kernel, self.state.tilt
+        (docs, words), (by_doc, by_word) = state.sides(), (state.counted[state.plan.direct[side]] for side in INPUTS)
+        latest = Counts(by_doc.latest, by_word.latest.T)
+        if batch:
+            kernel = self._make_kernel(self.matrix[batch.rows], len(state.retired))
+            docs, tilt = docs.of_rows(batch.rows), of_rows(tilt, batch.rows)
+            latest = latest._replace(docs=latest.docs[batch.rows])
+        found = kernel.run(docs, words, latest, self._momenta(number, batch), tilt, batch and batch.earlier)
+        per_token = self._per_token(found.log_likelihoods, batch)
+        rows = found.ahead.docs, found.latest.docs
+        by_doc.arrive(*(_with_rows(by_doc.latest, batch.rows, each) if batch else each for each in rows))
+        by_word.arrive(found.ahead.words.T, found.latest.words.T)
+        self.counts = {"doc_topic": by_doc.latest, "topic_word": found.latest.words}
+        if self._learn():
+            state.refresh(self.lengths)
+        return per_token
+
+    def _momenta(self, number: int, batch: Batch | None) -> list[float]:
+        done = self._steps_in_stride if batch is self._batch else 0
+        self._batch, self._steps_in_stride = batch, done + number
+        self._full_steps += number * (batch is None)
+        return momenta(number, done)
+
+    def _per_token(self, log_likelihoods: np.ndarray, batch: Batch | None) -> list[float]:
+        return per_token(log_likelihoods, self.lengths[batch.rows if batch else ...].sum(dtype=float))
 
     def _learn(self) -> bool:
         """Update the sites that are not counted, if that is due, and say whether any moved."""
@@ -165,7 +202,7 @@ class Engine:
                 return False
         elif self._assignments:
             seed, passes = new_key(state.rng), 1 if self._sampled else 2
-            self._assignments.resample(*state.for_sampling(), seed, passes)
+            self._assignments.resample(*state.for_sampling(), seed, passes, self.kernel.shortlists)
             self._sampled = True
         if learner:
             learner.update(self.counts, self._assignments if self._sampled else None, self.lengths)
@@ -178,3 +215,18 @@ class Engine:
             if self._tuner:
                 self._tuner.update()
         return bool(learner or self.enumerators or self._tuner)
+
+
+def per_token(log_likelihoods: np.ndarray, tokens: float) -> list[float]:
+    if not np.isfinite(total := log_likelihoods.sum()):
+        raise FloatingPointError(
+            f"The log-likelihood became {total}. A gradient of the model is not finite: look for a log, root or "
+            "division at zero, and for overflow"
+        )
+    return (log_likelihoods / max(tokens, 1)).tolist()
+
+
+def _with_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    table = table.copy()
+    table[rows] = values
+    return table

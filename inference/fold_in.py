@@ -111,7 +111,7 @@ class FoldIn:
         words, num_topics = Side.fixed(reading.topic_word.T), len(reading.topic_word)
         rows = plain.collapsed(np.zeros((len(reading.keys), num_topics), np.float32), reading.prior)
         with threadpool_limits(1, "blas"):
-            plain.sweep(KERNELS[self._kernel](reading.counts, num_topics), rows, words, _STEPS)
+            plain.fold_in(KERNELS[self._kernel](reading.counts, num_topics), rows, words, _STEPS)
         rows.absorb(
             summary.average_short_documents(reading.counts, reading.keys, rows.side(False), words, rows.mask, 0)
         )

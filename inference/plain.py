@@ -2,9 +2,15 @@
 
 import numpy as np
 
-from .engine import MOMENTUM
-from .kernels import Kernel, Side
+from .kernels import Counts, Kernel, Side
 from .pseudo_counts import PseudoCounts
+
+MOMENTUM = 0.8
+
+
+def momenta(steps: int, done: int = 0, last: bool = False) -> list[float]:
+    """Counts jump when the data changes, and momentum must not carry that on. The `last` steps end at rest."""
+    return [MOMENTUM * (2 <= done + step and step < steps - last) for step in range(steps)]
 
 
 def collapsed(counts: np.ndarray, concentration: np.ndarray | float) -> PseudoCounts:
@@ -14,13 +20,14 @@ def collapsed(counts: np.ndarray, concentration: np.ndarray | float) -> PseudoCo
     return site
 
 
-def sweep(kernel: Kernel, docs: PseudoCounts, words: PseudoCounts | Side, steps: int) -> None:
-    """`words` are learned too, unless they are a fixed `Side`. Topics are last in both."""
-    learned, mask = isinstance(words, PseudoCounts), docs.mask
-    for step in range(steps):
-        found = kernel.sweep(
-            docs.side(False), words if isinstance(words, Side) else words.side(False), mask, by_word=learned
-        )
-        for site, counts in zip((docs, words), found[:2], strict=True):
-            if isinstance(site, PseudoCounts):
-                site.absorb(counts, MOMENTUM * (1 < step < steps - 1))
+def learn_topics(kernel: Kernel, start: Counts, alpha: float, eta: float, steps: int) -> tuple[Side, Side]:
+    docs, words = collapsed(start.docs, alpha).side(False), collapsed(start.words, eta).side(False)
+    found = kernel.run(docs, words, start, momenta(steps, last=True)).latest
+    return docs._replace(counts=found.docs), words._replace(counts=found.words)
+
+
+def fold_in(kernel: Kernel, docs: PseudoCounts, words: Side, steps: int) -> None:
+    """Move the documents' counts under fixed topics."""
+    mask = docs.mask
+    for momentum in momenta(steps, last=True):
+        docs.absorb(kernel.sweep(docs.side(False), words, mask, by_word=False).doc_counts, momentum)

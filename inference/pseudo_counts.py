@@ -3,10 +3,10 @@
 import numpy as np
 
 from .kernels import FLOOR, Side
+from .kernels.tables import extrapolate
 from .kernels.threads import compiled
 
 LEAST_TILT = np.float32(1e-9)
-_LEAST_KEPT = np.float32(0.3)  # momentum may cut a count to this share, no lower: from zero it could not recover
 
 
 class Damped:
@@ -50,7 +50,15 @@ class PseudoCounts:
         previous, self.counts, self._latest = self._latest, counts, counts
         if momentum and previous.strides == counts.strides:
             self.counts = np.empty_like(counts)
-            _extrapolate(counts.ravel("K"), previous.ravel("K"), np.float32(momentum), self.counts.ravel("K"))
+            extrapolate(counts.ravel("K"), previous.ravel("K"), np.float32(momentum), self.counts.ravel("K"))
+
+    def arrive(self, ahead: np.ndarray, latest: np.ndarray) -> None:
+        """Take counts whose momentum a kernel has applied."""
+        self.counts, self._latest = ahead, latest
+
+    @property
+    def latest(self) -> np.ndarray:
+        return self._latest
 
     def settle(self) -> None:
         self.counts = self._latest
@@ -69,12 +77,6 @@ class PseudoCounts:
             prior = prior[:1]
         prior = np.broadcast_to(prior, (len(prior), counts.shape[1]))
         return Side(np.ascontiguousarray(counts), np.require(prior, requirements=["C", "W"]))
-
-
-@compiled
-def _extrapolate(new: np.ndarray, old: np.ndarray, momentum: float, out: np.ndarray) -> None:
-    for i in range(len(new)):
-        out[i] = max(new[i] + momentum * (new[i] - old[i]), _LEAST_KEPT * new[i])
 
 
 @compiled

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .engine import Engine
-from .kernels import Side
+from .kernels import Side, of_rows
 from .kernels.assignments import Assignments
 from .plan import Rule
 from .state import State, require_simplex
@@ -39,9 +39,8 @@ def average_short_documents(
     for longest, passes in _PASSES_BY_LENGTH.items():
         rows, shortest = np.flatnonzero((shortest < lengths) & (lengths <= longest)), longest
         if rows.size:
-            short = Side(docs.counts[rows], docs.prior if len(docs.prior) == 1 else docs.prior[rows])
+            short, own_tilt = docs.of_rows(rows), of_rows(tilt, rows)
             chain = Assignments(matrix[rows], counts.shape[1], doc_keys[rows])
-            own_tilt = tilt if tilt is None or len(tilt) == 1 else tilt[rows]
             chain.resample(short, words, own_tilt, keys[0])
             sampled = chain.resample(short, words, own_tilt, keys[1], passes)
             counts[rows] += (sampled - short.counts) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from . import plain, start, stock, summary, truncation
+from . import plain, start, stock, summary, team, truncation
 from .approximation import Approximation
 from .convergence import ConvergenceWarning, Monitor
 from .engine import Batch, Engine
-from .kernels import KERNELS, Side
+from .kernels import KERNELS, Counts, Side
 from .plan import Plan, Rule, read, stock_plan
 from .posterior import Posterior
 from .program import Program
@@ -126,7 +126,7 @@ class _Course:
                 if tuning and stage is stages[-1]:
                     if self.truncated:
                         aside = KERNELS[self.settings.chosen_kernel](parts[1], self.survey.num_topics)
-                        truncation.retire_surplus(engine, aside, partial(self._step, None))
+                        truncation.retire_surplus(engine, aside, self._steps)
                     engine.use(self.survey.cells(self.counts))
                 self._converge(stage)
                 self._stage += 1
@@ -170,12 +170,10 @@ class _Course:
         counts, engine = self._first_counts(), self.engine
         if not (self.survey.versions or (engine.learner and engine.learner.sides)):
             return counts
-        docs, words = map(plain.collapsed, counts, (_PLAIN_ALPHA, _PLAIN_ETA))
-        plain.sweep(
-            KERNELS[self.settings.chosen_kernel](self.counts, self.survey.num_topics), docs, words, _PLAIN_STEPS
-        )
+        kernel = KERNELS[self.settings.chosen_kernel](self.counts, self.survey.num_topics)
+        docs, words = plain.learn_topics(kernel, Counts(*counts), _PLAIN_ALPHA, _PLAIN_ETA, _PLAIN_STEPS)
         topics = np.tile(words.counts + words.prior, (engine.matrix.shape[1] // self.counts.shape[1], 1))
-        return engine.kernel.sweep(docs.side(False), Side.fixed(topics))[:2]
+        return engine.kernel.sweep(docs, Side.fixed(topics))[:2]
 
     def _first_counts(self) -> tuple[np.ndarray, np.ndarray]:
         rng, num_topics = np.random.default_rng(self.seed), self.survey.num_topics
@@ -203,9 +201,8 @@ class _Course:
             later = bool(self.history)
             if later:
                 self._checkpoint()
-            batch = Batch(np.sort(self._batches.pop(0)), self.engine.counts["topic_word"] if later else 0.0)
-            for _ in range(min(_LATER_BATCH_STEPS if later else _FIRST_BATCH_STEPS, self.max_steps)):
-                self._step(batch)
+            batch = Batch(np.sort(self._batches.pop(0)), self.engine.counts["topic_word"] if later else None)
+            self._steps(min(_LATER_BATCH_STEPS if later else _FIRST_BATCH_STEPS, self.max_steps), batch)
 
     def _finish_by_sampling(self) -> None:
         """In a short document, expected counts let each token echo itself through the others, and the topics blur."""
@@ -223,7 +220,11 @@ class _Course:
     def _converge(self, stage: _Stage) -> None:
         if self.engine.learner:
             self.engine.learner.spread = stage.spread
-        while not self._monitor.converged(self._step(None), stage.tolerance):
+        while True:
+            values = self._stretch(stage.limit - self._monitor.steps, None)
+            # Machines that round differently must still stop together.
+            if team.current().first(np.any([self._monitor.converged(value, stage.tolerance) for value in values])):
+                break
             if self._monitor.steps == stage.limit:
                 self.converged &= not stage.must_converge
                 break
@@ -232,12 +233,20 @@ class _Course:
 
     def _checkpoint(self) -> None:
         if self.checkpoints and self.checkpoints.due:
+            self.engine.gather()
             self.checkpoints.write(capture(self))
 
-    def _step(self, batch: Batch | None) -> float:
-        self.history.append(self.engine.step(batch) + self.survey.log_versions)
-        self.bar.set_postfix_str(f"log-likelihood per token {self.history[-1]:.4f}", refresh=False)
-        self.bar.update()
+    def _steps(self, number: int, batch: Batch | None = None) -> None:
+        while number:
+            number -= len(self._stretch(number, batch))
+
+    def _stretch(self, most: int, batch: Batch | None) -> list[float]:
+        # Stretches end at the powers of two whether or not anyone watches, so that watching changes nothing.
+        most = min(most, (1 << len(self.history).bit_length()) - len(self.history))
+        values = [value + self.survey.log_versions for value in self.engine.steps_until_due(most, batch)]
+        self.history += values
+        self.bar.set_postfix_str(f"log-likelihood per token {values[-1]:.4f}", refresh=False)
+        self.bar.update(len(values))
         if self.watch and len(self.history).bit_count() == 1:
             self.watch(self._posterior(False))
-        return self.history[-1]
+        return values

@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from . import runtime
+
+Result = TypeVar("Result")
 
 _AXIS = "process"
 
@@ -36,6 +39,10 @@ class Team:
     def first(self, array: np.ndarray) -> np.ndarray:
         """Process 0's value. The others give any array of its shape and type."""
         return array
+
+    def awaited(self, collective: Callable[[], Result]) -> Result:
+        """Run a collective of one's own. If a process dies meanwhile, this raises and does not hang."""
+        return collective()
 
 
 class _Processes(Team):
@@ -78,6 +85,9 @@ class _Processes(Team):
         own = _padded_bytes(array[None][: self.rank == 0], array.nbytes)  # the others add zeros
         return self.sum(own.view(np.int32)).view(np.uint8)[: array.nbytes].view(array.dtype).reshape(array.shape)
 
+    def awaited(self, collective: Callable[[], Result]) -> Result:
+        return runtime.link().wait(collective)
+
     def _exchange(self, collective: Callable[[jax.Array], jax.Array], own: np.ndarray) -> np.ndarray:
         """A read-only view of the collective's result."""
 
@@ -86,7 +96,7 @@ class _Processes(Team):
             whole = jax.make_array_from_single_device_arrays((self.size * own.size,), self._sharding, shards)
             return np.asarray(collective(whole).addressable_data(0).block_until_ready())
 
-        return runtime.link().wait(run)
+        return self.awaited(run)
 
     @contextmanager
     def _counting(self, sent: int) -> Iterator[None]:

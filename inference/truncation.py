@@ -19,7 +19,7 @@ _RECOVERY, _TRIES = 30, 3  # sweeps before a trial is judged, and single merges 
 _DOUBT = 1.5  # standard errors by which the likelihood must fall for a merge to be undone
 
 
-def retire_surplus(engine: Engine, aside: Kernel, step: Callable[[], object]) -> None:
+def retire_surplus(engine: Engine, aside: Kernel, steps: Callable[[int], object]) -> None:
     state = engine.state
 
     def held_out() -> np.ndarray:
@@ -33,8 +33,7 @@ def retire_surplus(engine: Engine, aside: Kernel, step: Callable[[], object]) ->
             break
         before = copy.deepcopy(capture(engine))
         engine.merge(pairs)
-        for _ in range(_RECOVERY):
-            step()
+        steps(_RECOVERY)
         gains = held_out() - best
         if gains.sum() > -_DOUBT * gains.std() * np.sqrt(len(gains)):
             best, failed = best + gains * (gains.sum() > 0), []

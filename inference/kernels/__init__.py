@@ -6,8 +6,8 @@ import scipy.sparse as sp
 
 from .accelerator import JaxKernel
 from .cpu import NumbaKernel
-from .interface import FLOOR, Kernel, Side, Sweep
+from .interface import FLOOR, Counts, Kernel, Side, Sweep, of_rows
 
 KERNELS: dict[str, Callable[[sp.csr_matrix, int], Kernel]] = {"numba": NumbaKernel, "jax": JaxKernel}
 
-__all__ = ["FLOOR", "KERNELS", "Kernel", "Side", "Sweep"]
+__all__ = ["FLOOR", "KERNELS", "Counts", "Kernel", "Side", "Sweep", "of_rows"]

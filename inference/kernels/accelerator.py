@@ -1,23 +1,38 @@
-"""The kernel in JAX: for accelerators, and the reference that the Numba kernel is tested against."""
+"""The kernel in JAX: for accelerators, and the reference that the Numba kernel is tested against.
 
-from functools import partial
+The cells are sharded over the devices, and the tables are on each. A stretch of sweeps is one compiled loop.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from .interface import Side, Sweep
+from .. import team
+from .interface import LEAST_KEPT, Counts, Side, Stretch, Sweep
 
-_CHUNK = 2**15  # cells at a time, so that no array of tokens x topics exists
+Cells = tuple[Array, Array, Array]  # documents, words and counts, as (chunk, cell)
+
+_AXIS = "cells"
+_CHUNK = {"cpu": 2**20, "other": 2**25}  # cells x topics at a time, so that no array of tokens x topics exists
+_MOMENTA = 128  # they are padded to a multiple of this length, so that the loop is compiled once
 
 
 class JaxKernel:
+    shortlists = None
+
     def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
-        self.counts, self.num_topics = counts, num_topics
-        self._size = min(_CHUNK, 1 << counts.nnz.bit_length())
-        self._all_chunks = self._chunks(np.arange(counts.shape[0]))
+        self.counts, self.num_topics, self._team = counts, num_topics, team.current()
+        self._mesh = Mesh(np.array(jax.devices() if self._team.size > 1 else jax.local_devices()), (_AXIS,))
+        most = _CHUNK.get(jax.default_backend(), _CHUNK["other"]) // num_topics
+        self._size = 1 << min(most.bit_length() - 1, (counts.nnz // self._mesh.size).bit_length())
+        self._all_cells = self._cells(np.arange(counts.shape[0]))
 
     def sweep(
         self,
@@ -27,35 +42,90 @@ class JaxKernel:
         rows: np.ndarray | None = None,
         by_word: bool = True,
     ) -> Sweep:
-        num_docs, num_words = self.counts.shape
-        tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
-        inputs = jax.device_put((docs, words, tilt, 1 / words.column_totals(num_words)))
-        shapes = (num_docs, self.num_topics), (num_words, self.num_topics), (num_docs,)
-        sums = [jnp.zeros(shape, jnp.float32) for shape in shapes]
-        for chunk in self._all_chunks if rows is None else self._chunks(rows):
-            sums = _add_chunk(sums, chunk, *inputs)
-        doc_counts, word_counts, log_likelihood = map(np.array, sums)
-        wanted = slice(None) if rows is None else rows
+        cells, wanted = (self._all_cells, slice(None)) if rows is None else (self._cells(rows), rows)
+        doc_counts, word_counts, log_likelihood = self._call(_sweep, cells, docs, words, self._tilt(tilt))
         return Sweep(doc_counts[wanted], word_counts, log_likelihood[wanted].astype(float))
 
-    def _chunks(self, rows: np.ndarray) -> list[tuple[Array, ...]]:
+    def run(
+        self,
+        docs: Side,
+        words: Side,
+        latest: Counts,
+        momenta: Sequence[float],
+        tilt: np.ndarray | None = None,
+        earlier: np.ndarray | None = None,
+    ) -> Stretch:
+        padded = np.pad(np.float32(momenta), (0, -len(momenta) % _MOMENTA))
+        earlier = np.zeros((1, self.num_topics), np.float32) if earlier is None else earlier
+        inputs = docs, words, self._tilt(tilt), latest, earlier, padded, np.int32(len(momenta))
+        found = self._call(_run, self._all_cells, *inputs)
+        return found._replace(log_likelihoods=found.log_likelihoods[: len(momenta)].astype(float))
+
+    def _tilt(self, tilt: np.ndarray | None) -> np.ndarray:
+        return np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
+
+    def _call(self, function: Callable[..., Any], cells: Cells, *tables: Any) -> Any:
+        compiled, tables = _sharded(function, self._mesh, self.counts.shape), self._put(tables, PartitionSpec())
+        return self._team.awaited(lambda: jax.tree.map(np.array, compiled(cells, tables)))
+
+    def _cells(self, rows: np.ndarray) -> Cells:
         cells = self.counts[rows].tocoo()
         columns = rows[cells.row].astype(np.int32), cells.col.astype(np.int32), cells.data.astype(np.float32)
-        padded = [np.pad(column, (0, -cells.nnz % self._size)).reshape(-1, self._size) for column in columns]
-        return jax.device_put(list(zip(*padded, strict=True)))
+        padding = (0, -max(cells.nnz, 1) % (self._size * self._mesh.size) + (not cells.nnz))
+        return self._put(tuple(np.pad(each, padding).reshape(-1, self._size) for each in columns), PartitionSpec(_AXIS))
+
+    def _put(self, arrays: Any, layout: PartitionSpec) -> Any:
+        sharding = NamedSharding(self._mesh, layout)
+        return jax.tree.map(lambda each: jax.make_array_from_callback(each.shape, sharding, each.__getitem__), arrays)
 
 
-@partial(jax.jit, donate_argnums=0)
-def _add_chunk(
-    sums: list[Array], chunk: tuple[Array, ...], docs: Side, words: Side, tilt: Array, topic_scale: Array
-) -> list[Array]:
-    doc, word, count = chunk
-    n, alpha, lean = (table[doc % len(table)] for table in (*docs, tilt))
-    m, eta = (table[word % len(table)] for table in words)
-    own = (n + alpha) * (m + eta) * lean * topic_scale
-    own /= own.sum(1, keepdims=True)
-    joint = (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
-    expected = joint * (count / joint.sum(1))[:, None]
-    remaining = (jnp.maximum(n.sum(1) - 1, 0) + alpha.sum(1)) / (n + alpha).sum(1)
-    log_likelihood = count * jnp.log(joint.sum(1) / (((n + alpha) * lean).sum(1) * remaining))
-    return [sums[0].at[doc].add(expected), sums[1].at[word].add(expected), sums[2].at[doc].add(log_likelihood)]
+@cache
+def _sharded(function: Callable[..., Any], mesh: Mesh, shape: tuple[int, int]) -> Callable[..., Any]:
+    layouts = {"in_specs": (PartitionSpec(_AXIS), PartitionSpec()), "out_specs": PartitionSpec()}
+    on_each = jax.shard_map(lambda cells, tables: function(shape, cells, *tables), mesh=mesh, check_vma=False, **layouts)
+    return jax.jit(on_each)
+
+
+def _run(
+    shape: tuple[int, int],
+    cells: Cells,
+    docs: Side,
+    words: Side,
+    tilt: Array,
+    latest: Counts,
+    earlier: Array,
+    momenta: Array,
+    steps: Array,
+) -> Stretch:
+    def step(index: Array, before: Any) -> Any:
+        sides = docs._replace(counts=before.ahead.docs), words._replace(counts=before.ahead.words)
+        by_doc, by_word, log_likelihood = _sweep(shape, cells, *sides, tilt)
+        new = Counts(by_doc, by_word + earlier)
+        ahead = jax.tree.map(partial(_extrapolated, momenta[index]), new, before.latest)
+        return Stretch(ahead, new, before.log_likelihoods.at[index].set(log_likelihood.sum()))
+
+    start: Any = Counts(docs.counts, words.counts), latest, jnp.zeros_like(momenta)
+    return jax.lax.fori_loop(0, steps, step, Stretch(*start))
+
+
+def _extrapolated(momentum: Array, new: Array, old: Array) -> Array:
+    return jnp.maximum(new + momentum * (new - old), LEAST_KEPT * new)
+
+
+def _sweep(shape: tuple[int, int], cells: Cells, docs: Side, words: Side, tilt: Array) -> Any:
+    topic_scale = 1 / sum(table.sum(0) * (shape[1] / len(table)) for table in words)
+
+    def add(sums: list[Array], chunk: Cells) -> tuple[list[Array], None]:
+        doc, word, count = chunk
+        n, alpha, lean = (jnp.asarray(table)[doc % len(table)] for table in (*docs, tilt))
+        m, eta = (jnp.asarray(table)[word % len(table)] for table in words)
+        own = (n + alpha) * (m + eta) * lean * topic_scale
+        own /= own.sum(1, keepdims=True)
+        joint = (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
+        expected = joint * (count / joint.sum(1))[:, None]
+        remaining = (jnp.maximum(n.sum(1) - 1, 0) + alpha.sum(1)) / (n + alpha).sum(1)
+        logs = count * jnp.log(joint.sum(1) / (((n + alpha) * lean).sum(1) * remaining))
+        return [sums[0].at[doc].add(expected), sums[1].at[word].add(expected), sums[2].at[doc].add(logs)], None
+
+    shapes = (shape[0], tilt.shape[1]), (shape[1], tilt.shape[1]), shape[:1]
+    return jax.lax.psum(jax.lax.scan(add, [jnp.zeros(each, jnp.float32) for each in shapes], cells)[0], _AXIS)

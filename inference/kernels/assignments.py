@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .. import team
 from ..progress import require_topics
-from .cpu import WordTables, stride
 from .hashing import uniform
 from .interface import Side
 from .lanes import (
@@ -25,7 +25,9 @@ from .lanes import (
     store_first,
     total,
 )
-from .threads import balanced, compiled, inlined, num_parts, run_parts
+from .shortlists import locate
+from .tables import WordTables, stride
+from .threads import Division, compiled, inlined, num_parts, run_parts
 
 
 class Assignments:
@@ -38,7 +40,8 @@ class Assignments:
         self._cells = counts.indptr.astype(np.int64), counts.indices.astype(np.int32), counts.data.astype(np.int32)
         lengths = np.asarray(counts.sum(1)).ravel()
         self._first_token = np.r_[0, np.cumsum(lengths)]
-        self._bounds = balanced(lengths + 1, num_parts(lengths.sum()))
+        self._team = team.current()
+        self._division = Division(np.diff(counts.indptr), num_parts(lengths.sum()), self._team)  # as a kernel's
         self._topics = np.full(lengths.sum(), -1, np.int16)
         self._tables = WordTables(counts.shape[1], num_topics)
         self._keys = keys
@@ -47,23 +50,39 @@ class Assignments:
     def restored(self) -> None:
         require_topics(self._topics, -1, self._num_topics)
 
-    def resample(self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int = 1) -> np.ndarray:
+    def resample(
+        self,
+        docs: Side,
+        words: Side,
+        tilt: np.ndarray | None,
+        seed: int,
+        passes: int = 1,
+        shortlists: np.ndarray | None = None,
+    ) -> np.ndarray:
         """Returns each document's expected counts: every token's conditional, averaged over the passes."""
-        expected = np.empty_like(self.doc_counts)
+        expected, division = np.empty_like(self.doc_counts), self._division
         tilt = np.ones((1, self._num_topics), np.float32) if tilt is None else tilt
         inputs = (*self._cells, self._first_token, self._keys + seed, *docs, tilt, *self._tables.pack(words), passes)
 
         def resample_part(part: int) -> None:
-            scratch = padded_zeros(7, self._num_topics).ravel()
-            _resample(*self._bounds[part : part + 2], *inputs, self._topics, self.doc_counts, expected, scratch)
+            span, scratch = division.parts[part], padded_zeros(7, self._num_topics).ravel()
+            ends = division.own.start + span.start, division.own.start + span.stop
+            _resample(*ends, *inputs, shortlists, self._topics, self.doc_counts, expected, scratch)
 
-        run_parts(resample_part, len(self._bounds) - 1)
-        return expected
+        run_parts(resample_part, len(division.parts))
+        self.doc_counts = division.joined(self.doc_counts[division.own])
+        return division.joined(expected[division.own])
 
     def word_counts(self) -> np.ndarray:
-        whole = np.zeros((self._counts.shape[1], self._num_topics), np.float32)
-        _count_words(*self._cells[1:], self._topics, whole)
-        return whole
+        whole, own = np.zeros((self._counts.shape[1], self._num_topics), np.float32), self._division.own
+        cells = slice(*self._cells[0][[own.start, own.stop]])
+        _count_words(self._cells[1][cells], self._cells[2][cells], self._topics[self._first_token[own.start] :], whole)
+        return self._team.sum(whole)
+
+    def gather(self) -> None:
+        """Bring in the other processes' tokens, which only a checkpoint needs."""
+        bounds, rank = self._first_token[self._division.bounds], self._team.rank
+        self._topics = self._team.joined(self._topics[bounds[rank] : bounds[rank + 1]], bounds)
 
 
 def count_tables(whole: np.ndarray, concentration: np.ndarray) -> np.ndarray:
@@ -107,6 +126,7 @@ def _resample(
     word_prior: np.ndarray,
     topic_scale: np.ndarray,
     passes: int,
+    lists: np.ndarray | None,
     topics: np.ndarray,
     whole: np.ndarray,
     expected: np.ndarray,
@@ -115,7 +135,7 @@ def _resample(
     num_topics, width = whole.shape[1], topic_scale.shape[1]
     at_whole, at_prior, at_weight, at_plug_in = 0, width, 2 * width, 3 * width
     at_word, at_sums, at_expected = 4 * width, 5 * width, 6 * width
-    counts_step, prior_step = stride(word_counts), stride(word_prior)
+    counts_step, prior_step, blocks = stride(word_counts), stride(word_prior), width // WIDTH
     # Where doc_topic is given and not collapsed, a document's tokens do not attract each other.
     attraction = splat(1.0 if len(doc_counts) == len(whole) else 0.0)
     for doc in range(first_doc, end_doc):
@@ -133,29 +153,45 @@ def _resample(
             token = first_token[doc]
             for cell in range(indptr[doc], indptr[doc + 1]):
                 word, summed = cell_words[np.uintp(cell)], splat(0)
-                ahead = cell_words[np.uintp(min(cell + 4, len(cell_words) - 1))]
-                for k in range(0, width, WIDTH):
-                    prefetch(word_counts, ahead * counts_step + k)
+                later = min(cell + 4, len(cell_words) - 1)
+                at, number = (0, blocks) if lists is None else locate(lists, later, blocks, False)
+                for b in range(number):
+                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                    prefetch(word_counts, cell_words[np.uintp(later)] * counts_step + k)
+                at, number = (0, blocks) if lists is None else locate(lists, cell, blocks, False)
+                for b in range(number):
+                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
                     pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
                     summed = summed + load(scratch, at_plug_in + k) * pseudo
                 share = splat(np.float32(1) / total(summed))
-                for k in range(0, width, WIDTH):
+                for b in range(number):
+                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
                     m, eta = load(word_counts, word * counts_step + k), load(word_prior, word * prior_step + k)
                     own = load(scratch, at_plug_in + k) * (m + eta) * share
                     store(scratch, at_word + k, (positive_part(m - own) + eta) * load(scratch, at_weight + k))
                 for _ in range(cell_counts[np.uintp(cell)]):
                     previous, summed = topics[np.uintp(token)], splat(0)
-                    for k in range(0, width, WIDTH):
+                    if lists is not None and previous >= 0:  # its block may have left the list
+                        scratch[np.uintp(at_whole + previous)] -= 1
+                        previous = -1
+                    for b in range(number):
+                        k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
                         others = load(scratch, at_whole + k) - one_hot(previous - k)
                         store(scratch, at_whole + k, others)
                         of_doc = others * attraction + load(scratch, at_prior + k)
                         summed = summed + of_doc * load(scratch, at_word + k)
-                        store(scratch, at_sums + k, summed)
-                    topic, mass = choose(scratch, at_sums, width, summed, uniform(keys[doc], draws), num_topics)
+                        store(scratch, at_sums + b * WIDTH, summed)
+                    last = number - 1 if lists is None else lists[np.uintp(at + number - 1)]
+                    listed = (number - 1) * WIDTH + min(num_topics - last * WIDTH, WIDTH)
+                    topic, mass = choose(scratch, at_sums, number * WIDTH, summed, uniform(keys[doc], draws), listed)
+                    if lists is not None:
+                        topic = lists[np.uintp(at + topic // WIDTH)] * WIDTH + topic % WIDTH
                     weight, before = splat(np.float32(1) / (mass * np.float32(passes))), splat(0)
-                    for k in range(0, width, WIDTH):
+                    for b in range(number):
+                        k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
                         store(scratch, at_whole + k, load(scratch, at_whole + k) + one_hot(topic - k))
-                        chance, before = (load(scratch, at_sums + k) - before) * weight, load(scratch, at_sums + k)
+                        through = load(scratch, at_sums + b * WIDTH)
+                        chance, before = (through - before) * weight, through
                         store(scratch, at_expected + k, load(scratch, at_expected + k) + chance)
                     topics[np.uintp(token)] = topic
                     token, draws = token + 1, draws + 1

@@ -1,10 +1,12 @@
 """What a kernel takes and gives. All arrays are float32 with topics on the last axis."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 FLOOR = np.float32(1e-12)  # least prior: a product of two, over a topic's size, stays within float32
+LEAST_KEPT = np.float32(0.3)  # momentum may cut a count to this share, no lower: from zero it could not recover
 
 
 class Side(NamedTuple):
@@ -22,8 +24,16 @@ class Side(NamedTuple):
         prior = np.maximum(np.asarray(probabilities, np.float32), FLOOR, order="C")
         return cls(np.zeros((1, prior.shape[1]), np.float32), prior)
 
+    def of_rows(self, rows: np.ndarray) -> "Side":
+        return Side(*(of_rows(table, rows) for table in self))
+
     def column_totals(self, rows: int) -> np.ndarray:
         return sum(np.ones(len(part), np.float32) @ part * (rows / len(part)) for part in self)  # type: ignore[return-value]
+
+
+def of_rows(table: Any, rows: np.ndarray) -> Any:
+    """These rows of a table that may be absent, or have one row for all."""
+    return table if table is None or len(table) == 1 else table[rows]
 
 
 class Sweep(NamedTuple):
@@ -34,6 +44,19 @@ class Sweep(NamedTuple):
     log_likelihood: np.ndarray
 
 
+class Counts(NamedTuple):
+    docs: np.ndarray
+    words: np.ndarray
+
+
+class Stretch(NamedTuple):
+    """Where several sweeps in a row have left the counts."""
+
+    ahead: Counts  # with momentum
+    latest: Counts
+    log_likelihoods: np.ndarray  # of the whole matrix, at each sweep
+
+
 class Kernel(Protocol):
     """All of the cost in tokens, for one count matrix.
 
@@ -42,7 +65,11 @@ class Kernel(Protocol):
         tilt[d, k] * (n[d, k] - own[k] + alpha[d, k]) * (m[w, k] - own[k] + eta[w, k]) / sum over w of (m + eta)
 
     where `own` is the same probability with nothing left out, and no count goes below zero.
+
+    A kernel that is made within a team of processes shares its work with them, and gives each the whole result.
     """
+
+    shortlists: np.ndarray | None  # each cell's leading topics, if the last `run` kept to those
 
     def sweep(
         self,
@@ -55,4 +82,19 @@ class Kernel(Protocol):
         """One pass over the documents in `rows` (default: all), whose results come in that order.
 
         Without `by_word`, the word counts are not wanted, and may hold anything.
+        """
+
+    def run(
+        self,
+        docs: Side,
+        words: Side,
+        latest: Counts,
+        momenta: Sequence[float],
+        tilt: np.ndarray | None = None,
+        earlier: np.ndarray | None = None,
+    ) -> Stretch:
+        """A sweep for each momentum, with no return to the caller between them.
+
+        Each sweep's counts, plus the `earlier` word counts of other documents, are the next one's, carried on by that
+        share of their move from the `latest`.
         """

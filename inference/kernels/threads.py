@@ -8,15 +8,19 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numba
 import numpy as np
 
+from ..team import Team
+
 compiled: Callable[..., Any] = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 inlined: Callable[..., Any] = numba.njit(inline="always", fastmath=True, error_model="numpy")
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_DOC_COST = 2  # setting up a document takes about as long as this many cells
 _WORK_PER_THREAD = 4096  # cells; waking a thread for fewer costs more than it saves
 
 
@@ -32,7 +36,19 @@ def num_parts(work: float) -> int:
 def balanced(costs: np.ndarray, parts: int) -> np.ndarray:
     """The bounds of `parts` runs of items with about equal cost."""
     ends = np.cumsum(costs)
-    return np.r_[0, np.searchsorted(ends, ends[-1] * np.arange(1, parts) / parts), len(costs)]
+    return np.r_[0, np.searchsorted(ends, costs.sum() * np.arange(1, parts) / parts), len(costs)]
+
+
+class Division:
+    """Documents with these numbers of cells, divided among a team's processes, and then among this one's threads."""
+
+    def __init__(self, sizes: np.ndarray, parts: int, team: Team) -> None:
+        self._team, self.bounds = team, balanced(sizes + _DOC_COST, team.size)
+        self.own = slice(*self.bounds[team.rank : team.rank + 2])
+        self.parts = [slice(*ends) for ends in pairwise(balanced(sizes[self.own] + _DOC_COST, parts))]  # within `own`
+
+    def joined(self, own_rows: np.ndarray) -> np.ndarray:
+        return self._team.joined(own_rows, self.bounds)
 
 
 def run_parts(work: Callable[[int], object], parts: int) -> None:

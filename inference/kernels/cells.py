@@ -1,0 +1,115 @@
+"""The loop over cells on a CPU: all topics of each, or only those on its shortlist."""
+
+import math
+
+import numpy as np
+
+from .lanes import WIDTH, add_rounded, load, load_first, positive_part, prefetch, splat, store, store_first, total
+from .shortlists import locate, rank
+from .tables import stride
+from .threads import compiled
+
+STAGE = 16  # cells that go through each stage together, so that their sums and divisions overlap
+
+
+@compiled
+def sweep_cells(
+    rows: np.ndarray,
+    indptr: np.ndarray,
+    cell_words: np.ndarray,
+    cell_counts: np.ndarray,
+    doc_counts: np.ndarray,
+    doc_prior: np.ndarray,
+    tilt: np.ndarray,
+    word_counts: np.ndarray,
+    word_prior: np.ndarray,
+    topic_scale: np.ndarray,
+    units: np.ndarray,
+    lists: np.ndarray | None,
+    ranking: bool,
+    doc_out: np.ndarray,
+    word_out: np.ndarray | None,
+    log_likelihood: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """While `ranking`, all topics are weighed and the shortlists are written. Otherwise they are read."""
+    num_topics, width = doc_out.shape[1], scratch.shape[1]
+    at_counts, at_prior, at_weight, at_plug_in, at_sum, at_cells = 0, width, 2 * width, 3 * width, 4 * width, 5 * width
+    counts_step, prior_step, last_cell = stride(word_counts), stride(word_prior), len(cell_words) - 1
+    totals, blocks = np.empty(STAGE, np.float32), width // WIDTH
+    masses = np.empty(blocks, np.float32)
+    for position in range(len(rows)):
+        doc = rows[position]
+        assigned = mass = tilted = splat(0)
+        for k in range(0, width, WIDTH):
+            n = load_first(doc_counts, doc * stride(doc_counts) + k, num_topics - k)
+            alpha = load_first(doc_prior, doc * stride(doc_prior) + k, num_topics - k)
+            lean = load_first(tilt, doc * stride(tilt) + k, num_topics - k)
+            weight = lean * load(topic_scale, k)
+            store(scratch, at_counts + k, n)
+            store(scratch, at_prior + k, alpha)
+            store(scratch, at_weight + k, weight)
+            store(scratch, at_plug_in + k, (n + alpha) * weight)
+            store(scratch, at_sum + k, splat(0))
+            assigned, mass, tilted = assigned + n, mass + alpha, tilted + (n + alpha) * lean
+        # What is left of the document's tilted pseudo-counts once a token is taken out.
+        remaining = (max(total(assigned) - 1, 0) + total(mass)) / (total(assigned) + total(mass))
+        normaliser, log_sum = np.float32(1 / (total(tilted) * remaining)), 0.0
+        end = indptr[doc + 1]
+        for first in range(indptr[doc], end, STAGE):
+            size = min(STAGE, end - first)
+            for j in range(size):
+                word, summed = cell_words[np.uintp(first + j)], splat(0)
+                later = min(first + j + STAGE, last_cell)
+                ahead = cell_words[np.uintp(later)]
+                if lists is not None and not ranking:
+                    at, number = locate(lists, later, blocks, False)
+                    for b in range(number):
+                        k = lists[np.uintp(at + b)] * WIDTH
+                        prefetch(word_counts, ahead * counts_step + k)
+                        if word_out is not None:
+                            prefetch(word_out, ahead * width + k)
+                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
+                for b in range(number):
+                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                    if lists is None:
+                        prefetch(word_counts, ahead * counts_step + k)
+                        if word_out is None:
+                            prefetch(word_prior, ahead * prior_step + k)
+                        else:
+                            prefetch(word_out, word * width + k)
+                    pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
+                    summed = summed + load(scratch, at_plug_in + k) * pseudo
+                totals[j] = np.float32(1) / total(summed)
+            for j in range(size):
+                word = cell_words[np.uintp(first + j)]
+                share, summed = splat(totals[j]), splat(0)
+                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
+                for b in range(number):
+                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                    m, eta = load(word_counts, word * counts_step + k), load(word_prior, word * prior_step + k)
+                    own = load(scratch, at_plug_in + k) * (m + eta) * share
+                    of_doc = positive_part(load(scratch, at_counts + k) - own) + load(scratch, at_prior + k)
+                    joint = of_doc * (positive_part(m - own) + eta) * load(scratch, at_weight + k)
+                    store(scratch, at_cells + j * width + k, joint)
+                    summed = summed + joint
+                totals[j] = total(summed)
+            if lists is None or ranking:
+                for j in range(size):
+                    log_sum += cell_counts[np.uintp(first + j)] * math.log(totals[j] * normaliser)
+            if lists is not None and ranking:
+                for j in range(size):
+                    totals[j] = rank(scratch, at_cells + j * width, totals[j], masses, lists, first + j)
+            for j in range(size):
+                word = cell_words[np.uintp(first + j)]
+                share, unit = splat(cell_counts[np.uintp(first + j)] / totals[j]), splat(units[np.uintp(word)])
+                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, False)
+                for b in range(number):
+                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                    expected = load(scratch, at_cells + j * width + k) * share
+                    store(scratch, at_sum + k, load(scratch, at_sum + k) + expected)
+                    if word_out is not None:
+                        add_rounded(word_out, word * width + k, expected * unit)
+        for k in range(0, width, WIDTH):
+            store_first(doc_out, position * num_topics + k, num_topics - k, load(scratch, at_sum + k))
+        log_likelihood[position] = log_sum
