@@ -26,18 +26,19 @@ def sweep_cells(
     topic_scale: np.ndarray,
     units: np.ndarray,
     lists: np.ndarray | None,
+    portions: np.ndarray,
     ranking: bool,
     doc_out: np.ndarray,
     word_out: np.ndarray | None,
     log_likelihood: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    """While `ranking`, all topics are weighed and the shortlists are written. Otherwise they are read."""
+    """With `lists`, only the listed topics are counted; or, while `ranking`, the lists are written and the others are."""
     num_topics, width = doc_out.shape[1], scratch.shape[1]
     at_counts, at_prior, at_weight, at_plug_in, at_sum, at_cells = 0, width, 2 * width, 3 * width, 4 * width, 5 * width
     counts_step, prior_step, last_cell = stride(word_counts), stride(word_prior), len(cell_words) - 1
-    totals, blocks = np.empty(STAGE, np.float32), width // WIDTH
-    masses = np.empty(blocks, np.float32)
+    blocks = width // WIDTH
+    shares, totals, masses = np.empty(STAGE, np.float32), np.empty(STAGE, np.float32), np.empty(blocks, np.float32)
     for position in range(len(rows)):
         doc = rows[position]
         assigned = mass = tilted = splat(0)
@@ -72,7 +73,7 @@ def sweep_cells(
                 at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
                 for b in range(number):
                     k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
-                    if lists is None:
+                    if lists is None or ranking:
                         prefetch(word_counts, ahead * counts_step + k)
                         if word_out is None:
                             prefetch(word_prior, ahead * prior_step + k)
@@ -80,10 +81,10 @@ def sweep_cells(
                             prefetch(word_out, word * width + k)
                     pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
                     summed = summed + load(scratch, at_plug_in + k) * pseudo
-                totals[j] = np.float32(1) / total(summed)
+                shares[j] = (np.float32(1) if lists is None or ranking else portions[first + j, 0]) / total(summed)
             for j in range(size):
                 word = cell_words[np.uintp(first + j)]
-                share, summed = splat(totals[j]), splat(0)
+                share, summed = splat(shares[j]), splat(0)
                 at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
                 for b in range(number):
                     k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
@@ -99,11 +100,22 @@ def sweep_cells(
                     log_sum += cell_counts[np.uintp(first + j)] * math.log(totals[j] * normaliser)
             if lists is not None and ranking:
                 for j in range(size):
-                    totals[j] = rank(scratch, at_cells + j * width, totals[j], masses, lists, first + j)
+                    word, summed = cell_words[np.uintp(first + j)], splat(0)
+                    portions[first + j, 1] = rank(scratch, at_cells + j * width, totals[j], masses, lists, first + j)
+                    at, number = locate(lists, first + j, blocks, False)
+                    for b in range(number):
+                        k = lists[np.uintp(at + b)] * WIDTH
+                        pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
+                        summed = summed + load(scratch, at_plug_in + k) * pseudo
+                        store(scratch, at_cells + j * width + k, splat(0))
+                    portions[first + j, 0] = total(summed) * shares[j]
             for j in range(size):
                 word = cell_words[np.uintp(first + j)]
-                share, unit = splat(cell_counts[np.uintp(first + j)] / totals[j]), splat(units[np.uintp(word)])
-                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, False)
+                count = cell_counts[np.uintp(first + j)]
+                if lists is not None and not ranking:
+                    count *= portions[first + j, 1]
+                share, unit = splat(count / totals[j]), splat(units[np.uintp(word)])
+                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
                 for b in range(number):
                     k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
                     expected = load(scratch, at_cells + j * width + k) * share

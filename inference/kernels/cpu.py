@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -32,6 +33,7 @@ class NumbaKernel:
         self._sums = padded_zeros(parts * num_words, num_topics, np.int32).reshape(parts, num_words, -1)
         self._scratch = [padded_zeros(5 + STAGE, num_topics) for _ in range(parts)]
         self.shortlists: np.ndarray | None = None
+        self._portions = np.empty((0, 2), np.float32)
 
     def sweep(
         self,
@@ -60,15 +62,21 @@ class NumbaKernel:
         tables, division = self._tables, Division(self._sizes, len(self._sums), self._team)
         if self.shortlists is None and self.num_topics >= shortlists.FROM_TOPICS:
             self.shortlists = shortlists.empty(len(self._cells[1]), self.num_topics)
+            self._portions = np.empty((len(self._cells[1]), 2), np.float32)
         packed, by_word = tables.pack(words), tables.padded("latest", latest.words)
-        earlier = tables.padded("earlier", np.zeros((1, self.num_topics)) if earlier is None else earlier)
+        earlier = np.zeros((1, self.num_topics), np.float32) if earlier is None else earlier
         docs, by_doc = docs._replace(counts=docs.counts.copy()), latest.docs[division.own]
         ahead, log_likelihoods = docs.counts[division.own], np.empty((len(by_doc), len(momenta)))
+        sweep = partial(self._pass, self._all_rows, division, docs, tilt, packed, True, self.shortlists)
+        held = tables.padded("held", earlier)
         for step, momentum in enumerate(momenta):
-            ranking = step % _RANKED_EVERY == 0 or not momenta[step - 1]
-            new, found = self._pass(self._all_rows, division, docs, tilt, packed, True, self.shortlists, ranking)
-            log_likelihoods[:, step] = found if ranking or self.shortlists is None else log_likelihoods[:, step - 1]
-            tables.advance(self._summed(), self._units, earlier, by_word, momentum)
+            if self.shortlists is not None and (step % _RANKED_EVERY == 0 or not momenta[step - 1]):
+                unlisted, exact = sweep(ranking=True)
+                held = tables.padded("held", tables.collect(self._summed(), self._units) + earlier)
+            new, log_likelihoods[:, step] = sweep()
+            if self.shortlists is not None:
+                new, log_likelihoods[:, step] = new + unlisted, exact
+            tables.advance(self._summed(), self._units, held, by_word, momentum)
             extrapolate(new.ravel(), by_doc.ravel(), np.float32(momentum), ahead.ravel())
             by_doc = new
         return Stretch(
@@ -90,7 +98,7 @@ class NumbaKernel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The counts and log-likelihoods of this process's share of the rows. Word counts go to the sums."""
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
-        inputs, rows = (*self._cells, *docs, tilt, *words, self._units, lists, ranking), rows[division.own]
+        inputs, rows = (*self._cells, *docs, tilt, *words, self._units, lists, self._portions, ranking), rows[division.own]
         doc_counts, log_likelihood = np.empty((len(rows), self.num_topics), np.float32), np.empty(len(rows))
 
         def sweep_part(part: int) -> None:

@@ -33,7 +33,7 @@ def locate(lists: np.ndarray, cell: int, blocks: int, everything: bool) -> tuple
 
 @inlined
 def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int) -> np.float32:
-    """List a cell's blocks by the weights in `scratch`, which sum to `whole`. Returns the weight that is listed."""
+    """List a cell's blocks by the weights in `scratch`, which sum to `whole`. Returns the share that is listed."""
     for block in range(len(masses)):
         masses[block] = total(load(scratch, at + block * WIDTH))
     least = whole * _LEAST_SHARE
@@ -44,7 +44,7 @@ def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, li
             number, kept = number + listed, kept + masses[block] * np.float32(listed)
         if not kept >= whole * (1 - _MOST_LOST) or not least > 0:
             lists[np.uintp(cell * SLOTS)] = 0
-            return whole
+            return np.float32(1)
         if number < SLOTS:
             break
         least *= np.float32(1.5)
@@ -54,4 +54,4 @@ def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, li
         lists[np.uintp(cell * SLOTS + slot % SLOTS)] = block
         slot += masses[block] >= least
     lists[np.uintp(cell * SLOTS)] = number
-    return kept
+    return kept / whole
