@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .engine import Engine
+from .enumeration import Enumerator
 from .kernels.variates import draw_dirichlet
 from .program import Program
 from .sampling.draw import Arrays
+from .state import State
 
 
 @dataclass
@@ -21,16 +22,16 @@ class Approximation:
     counted: list[str]
 
     @classmethod
-    def of(cls, engine: Engine) -> "Approximation":
-        state, program = engine.state, engine.state.program
+    def of(cls, state: State, enumerators: list[Enumerator]) -> "Approximation":
+        program = state.program
         latent = {name: site for name, site in state.counted.items() if program.sites[name].kind == "latent"}
         needed = set().union(*program.reads.values.values()) - latent.keys()
         values = state.values(also=state.counted.keys() - latent.keys())
         return cls(
-            {name: site.counts + site.prior for name, site in latent.items()},
+            {name: site.total() for name, site in latent.items()},
             {name: np.asarray(value) for name, value in values.items() if name in needed},
             state.scales(of_points=False),
-            {each.name: each.probabilities for each in engine.enumerators},
+            {each.name: each.probabilities for each in enumerators},
             sorted(program.counted),
         )
 

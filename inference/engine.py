@@ -64,10 +64,13 @@ class Engine:
         # Sampling costs by the token and a sweep by the cell: keep the first to a fraction of the second.
         self._period = period or int(np.clip(3 * self.lengths.sum() / max(matrix.nnz, 1), 3, 8))
 
-    def begin(self, start: tuple[np.ndarray, np.ndarray] | None) -> None:
-        """Bring every site in line with these document and word counts. None starts new documents at their priors."""
+    def begin(self, start: tuple[np.ndarray, np.ndarray] | None, as_it_is: bool = False) -> None:
+        """Bring every site in line with these document and word counts. None starts new documents at their priors.
+
+        Unless it is to be taken `as_it_is`, the start's topics are renumbered to suit the priors.
+        """
         with self._naming_the_step():
-            self._begin(start)
+            self._begin(start, as_it_is)
 
     def step(self, batch: Batch | None = None) -> float:
         """Sweep all documents, or a batch. Returns their leave-one-out log-likelihood per token."""
@@ -127,11 +130,13 @@ class Engine:
         except FloatingPointError as error:
             raise FloatingPointError(f"{error} (at step {self.steps}).") from None
 
-    def _begin(self, start: tuple[np.ndarray, np.ndarray] | None) -> None:
+    def _begin(self, start: tuple[np.ndarray, np.ndarray] | None, as_it_is: bool) -> None:
         state = self.state
         state.refresh(self.lengths)
         if start is None:
-            counts = {"doc_topic": np.zeros_like(state.shares)}
+            counts = {"doc_topic": np.zeros(state.shares.shape, np.float32)}
+        elif as_it_is:
+            counts = dict(zip(INPUTS, start, strict=True))
         else:
             docs, words = state.sides()
             # A discrete site's first value is random, and says nothing about the topics.

@@ -107,7 +107,8 @@ class FoldIn:
 
     def _doc_topic(self, reading: _Reading) -> np.ndarray:
         if isinstance(reading.prior, State):
-            return summary.mean_input(self._infer(reading), "doc_topic")
+            engine = self._infer(reading)
+            return summary.mean_input(engine.state, engine.enumerators, "doc_topic")
         words, num_topics = Side.fixed(reading.topic_word.T), len(reading.topic_word)
         rows = plain.collapsed(np.zeros((len(reading.keys), num_topics), np.float32), reading.prior)
         with threadpool_limits(1, "blas"):

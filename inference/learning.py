@@ -35,7 +35,7 @@ class GradientLearner:
             for side, name in state.plan.direct.items():
                 if name in state.plan.learned:
                     whole = assignments.doc_counts if side == "doc_topic" else assignments.word_counts()
-                    summary = _summarise(whole, state.counted[name].concentration, side == "topic_word")
+                    summary = summarise(whole, state.counted[name].concentration, side == "topic_word")
                     evidence.tables[name], evidence.exposures[name] = summary
             if set(state.plan.tree) & set(state.plan.learned):
                 self._add_tree(evidence, assignments.doc_counts)
@@ -50,9 +50,12 @@ class GradientLearner:
             values[name] = self._narrowed(
                 values, name, draw_dirichlet(values[name] * sizes[..., None], state.rng), sizes
             )
+        self.fit_to(values, evidence)
+
+    def fit_to(self, values: Values, evidence: Evidence) -> None:
         on_device = jax.device_put((values, evidence))
-        assert state.fitted
-        state.fitted.update(lambda point: self._objective(point, *on_device), _STEPS - bool(self.sides))
+        assert self.state.fitted
+        self.state.fitted.update(lambda point: self._objective(point, *on_device), _STEPS - bool(self.sides))
 
     def _add_tree(self, evidence: Evidence, whole: np.ndarray) -> None:
         state, (top, bottom) = self.state, self.state.plan.tree
@@ -62,8 +65,8 @@ class GradientLearner:
             counts = draw_branches(whole, upper, lower, new_key(state.rng))
         else:
             counts = start.clustered_branches(whole, upper.shape[1], state.rng)
-        evidence.tables[top], evidence.exposures[top] = _summarise(counts.sum(2), upper, False)
-        parts = [_summarise(counts[:, branch].copy(), lower[:, branch], False) for branch in range(upper.shape[1])]
+        evidence.tables[top], evidence.exposures[top] = summarise(counts.sum(2), upper, False)
+        parts = [summarise(counts[:, branch].copy(), lower[:, branch], False) for branch in range(upper.shape[1])]
         evidence.tables[bottom], evidence.exposures[bottom] = (np.stack(each, 1) for each in zip(*parts, strict=True))
 
     def _narrowed(self, values: Values, name: str, sampled: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -101,7 +104,7 @@ class Tuner:
         state.tuned.update(lambda point: self._objective(point, *on_device), _STEPS)
 
 
-def _summarise(whole: np.ndarray, concentration: np.ndarray, transposed: bool) -> tuple[np.ndarray, np.ndarray]:
+def summarise(whole: np.ndarray, concentration: np.ndarray, transposed: bool) -> tuple[np.ndarray, np.ndarray]:
     """The Dirichlet-multinomial's tables and exposures, summed where the concentration is shared."""
     tables = count_tables(whole, concentration.T).T if transposed else count_tables(whole, concentration)
     sizes = np.ones(len(whole), np.float32) @ whole if transposed else whole @ np.ones(whole.shape[1], np.float32)

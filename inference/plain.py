@@ -6,6 +6,7 @@ from .kernels import Counts, Kernel, Side
 from .pseudo_counts import PseudoCounts
 
 MOMENTUM = 0.8
+ALPHA, ETA = 0.1, 0.05  # where the model's own priors do not apply
 
 
 def momenta(steps: int, done: int = 0, last: bool = False) -> list[float]:
@@ -20,8 +21,8 @@ def collapsed(counts: np.ndarray, concentration: np.ndarray | float) -> PseudoCo
     return site
 
 
-def learn_topics(kernel: Kernel, start: Counts, alpha: float, eta: float, steps: int) -> tuple[Side, Side]:
-    docs, words = collapsed(start.docs, alpha).side(False), collapsed(start.words, eta).side(False)
+def learn_topics(kernel: Kernel, start: Counts, steps: int) -> tuple[Side, Side]:
+    docs, words = collapsed(start.docs, ALPHA).side(False), collapsed(start.words, ETA).side(False)
     found = kernel.run(docs, words, start, momenta(steps, last=True)).latest
     return docs._replace(counts=found.docs), words._replace(counts=found.words)
 

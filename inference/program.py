@@ -14,6 +14,7 @@ from numpyro import handlers
 from numpyro.distributions import biject_to
 from numpyro.primitives import Messenger
 
+from topiczoo.models.likelihood import words_unread
 from topiczoo.models.priors import Restricted
 
 from . import log_space
@@ -67,7 +68,7 @@ class Program(Traced):
         shares = jax.ShapeDtypeStruct((self.num_docs, survey.num_topics), jnp.result_type(float))
 
         def run(inputs: dict[str, Array]) -> Outputs:
-            with numpyro.validation_enabled(False), handlers.seed(rng_seed=0), _Runner(self, inputs) as runner:
+            with numpyro.validation_enabled(False), words_unread(), handlers.seed(rng_seed=0), _Runner(self, inputs) as runner:
                 model()
             return runner.outputs
 
@@ -125,7 +126,6 @@ class _Runner(Messenger):
 
     def process_message(self, message: Message) -> None:
         if message["type"] == "sample" and (words := words_in(message["fn"])):
-            message["value"] = words.corpus.tokens  # if they are hidden, drawing them would replace the shares
             self.outputs.inputs.update({side: jnp.asarray(getattr(words, side)) for side in INPUTS})
             words.shares = _after_frozen(self.inputs[SHARES], (self.program.docs,), 1 / self.program.survey.num_topics)
             if self.program.sampling and not words.corpus.lengths.all():

@@ -63,6 +63,9 @@ class PseudoCounts:
     def settle(self) -> None:
         self.counts = self._latest
 
+    def total(self) -> np.ndarray:
+        return self.counts + self.prior
+
     def mean(self, dtype: type = np.float32) -> np.ndarray:
         pseudo_counts = np.add(self.counts, self.prior, dtype=dtype)
         pseudo_counts /= pseudo_counts.sum(-1, keepdims=True)

@@ -38,9 +38,14 @@ class State:
     )
 
     def __init__(
-        self, program: Program, plan: Plan, rng: np.random.Generator, topic_word: np.ndarray | None = None
+        self,
+        program: Program,
+        plan: Plan,
+        rng: np.random.Generator,
+        topic_word: np.ndarray | None = None,
+        centres: Values | None = None,
     ) -> None:
-        """A given `topic_word` stays fixed."""
+        """A given `topic_word` stays fixed. Sites fitted by gradient start at any `centres`, or at their priors'."""
         self.program, self.plan, self.rng = program, plan, rng
         shapes = {name: kind.shape for name, kind in program.free.items()}
         self.counted = {
@@ -51,6 +56,7 @@ class State:
             name: rng.choice(program.sites[name].choices, shapes[name]) for name in plan.sites(Rule.ENUMERATED)
         }
         starts = program.survey.starts(plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED))
+        starts = {name: ((centres or {}).get(name, centre), spread) for name, (centre, spread) in starts.items()}
         self.fitted = self._mean_field(starts, plan.sites(Rule.GRADIENT, Rule.POINT), {}, np.inf)
         slack = {gradients.SLACK: (np.zeros(2, np.float32), np.ones(2, np.float32))}
         self.tuned = self._mean_field(starts, plan.sites(Rule.TUNED), slack, _TUNING_REACH)
@@ -60,7 +66,8 @@ class State:
         self.computed = [side for side in INPUTS if side not in own]
         self._log_tilt = Damped((program.num_docs, program.survey.num_topics))
         self._tilt: np.ndarray | None = None
-        self.shares = np.full_like(self._log_tilt.value, 1 / program.survey.num_topics)
+        self.shares = np.broadcast_to(np.float32(1 / program.survey.num_topics), self._log_tilt.value.shape)
+        self._shows_shares = any(SHARES in parents for parents in jax.tree.leaves(program.reads))
         self.retired = np.zeros(program.survey.num_topics, bool)
         self._read = {*plan.messaged, *plan.sites(Rule.MIXED)}
         for name in plan.sites(Rule.MIXED):
@@ -94,7 +101,7 @@ class State:
         for family in filter(None, (self.fitted, self.tuned)):
             values |= family.means()
         values |= {self.logistic.name: self.logistic.means()} if self.logistic else {}
-        return values | self.choices | {SHARES: self.shares}
+        return values | self.choices | ({SHARES: self.shares} if self._shows_shares else {})
 
     def side(self, side: str) -> Side:
         if side in self.plan.direct:

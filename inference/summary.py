@@ -4,12 +4,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from .engine import Engine
+from .enumeration import Enumerator
 from .kernels import Side, of_rows
 from .kernels.assignments import Assignments
 from .plan import Rule
 from .state import State, require_simplex
 
-_PASSES_BY_LENGTH = {16: 24, 128: 4}  # Gibbs passes for documents of up to this many tokens
+LONGEST_AVERAGED = 128
+_PASSES_BY_LENGTH = {16: 24, LONGEST_AVERAGED: 4}  # Gibbs passes for documents of up to this many tokens
 _EVEN_LENGTH = 20  # at this length the two estimates weigh the same; beyond it the sampler's noise dominates
 
 
@@ -56,14 +58,15 @@ def shared_doc_prior(state: State) -> np.ndarray | None:
     return concentration if len(concentration) == 1 < state.program.num_docs else None
 
 
-def mean_input(engine: Engine, side: str) -> np.ndarray:
-    """The posterior mean of an input of observe_words, in float64 and the model's orientation."""
-    mean = engine.state.mean(side)
-    for enumerator in engine.enumerators:
+def mean_input(state: State, enumerators: list[Enumerator], side: str) -> np.ndarray:
+    """The posterior mean of an input of observe_words, in the model's orientation: in float64, unless it is on disk."""
+    if isinstance(mean := state.mean(side), np.memmap):
+        return mean
+    for enumerator in enumerators:
         if side == "doc_topic" and enumerator.moves_words:
             mean = enumerator.mean_doc_topic()
     mean = np.array(mean.T if side == "topic_word" else mean, float, order="C")
-    require_simplex(side, mean, engine.state.program.reads.inputs[side])
+    require_simplex(side, mean, state.program.reads.inputs[side])
     return mean / mean.sum(1, keepdims=True)
 
 
@@ -73,5 +76,6 @@ def estimates(state: State) -> tuple[dict[str, np.ndarray], ...]:
     names = state.plan.sites(Rule.GRADIENT, Rule.POINT, Rule.TUNED) + derived
     values = state.values(also=state.counted)
     if names:
-        values |= state.program.values_of(tuple(names))(values)
+        read = set().union(*(state.program.reads.values[name] for name in names))
+        values |= state.program.values_of(tuple(names))({name: values[name] for name in read})
     return tuple({name: np.asarray(values[name]) for name in each} for each in (state.program.free, derived))

@@ -31,7 +31,7 @@ class Side(NamedTuple):
         return sum(np.ones(len(part), np.float32) @ part * (rows / len(part)) for part in self)  # type: ignore[return-value]
 
 
-def of_rows(table: Any, rows: np.ndarray) -> Any:
+def of_rows(table: Any, rows: np.ndarray | slice) -> Any:
     """These rows of a table that may be absent, or have one row for all."""
     return table if table is None or len(table) == 1 else table[rows]
 

@@ -1,0 +1,45 @@
+"""The start of a fit that goes on from an earlier one, whose documents come first in its corpus."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from topiczoo.models.corpus import Corpus
+
+from . import plain
+from .engine import Engine
+from .kernels import Kernel, Side
+from .posterior import Posterior
+from .sites import Survey
+
+_STEPS = 20
+
+
+def centres(earlier: Posterior, survey: Survey) -> dict[str, np.ndarray]:
+    """The values of the sites fitted by gradient, where new documents have not changed their shapes or labels."""
+    known = earlier.approximation.centres if earlier.approximation else {}
+    same = [name for name in known if name in survey.sites and name in earlier.survey.sites]
+    return {
+        name: known[name]
+        for name in same
+        if all(getattr(survey.sites[name], part) == getattr(earlier.survey.sites[name], part) for part in ("shape", "coords"))
+    }
+
+
+def topics(earlier: Posterior, corpus: Corpus) -> np.ndarray:
+    """(word, topic), with any versions pooled."""
+    assert earlier.doc_topic is not None
+    return np.transpose(earlier.topics(corpus.lengths[: len(earlier.doc_topic)]))  # type: ignore[arg-type]
+
+
+def counts(
+    earlier: Posterior, corpus: Corpus, engine: Engine, make_kernel: Callable[[sp.csr_matrix, int], Kernel]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The expected counts under the earlier topics, once the new documents have been inferred."""
+    assert earlier.doc_topic is not None
+    words, (num_known, num_topics) = Side.fixed(topics(earlier, corpus)), earlier.doc_topic.shape
+    new = plain.collapsed(np.zeros((corpus.num_docs - num_known, num_topics), np.float32), plain.ALPHA)
+    plain.fold_in(make_kernel(corpus.counts[num_known:], num_topics), new, words, _STEPS)
+    versions = np.tile(words.prior, (engine.matrix.shape[1] // corpus.num_words, 1))
+    return engine.kernel.sweep(Side.fixed(np.vstack([earlier.doc_topic, new.mean()])), Side.fixed(versions))[:2]
