@@ -23,7 +23,10 @@ def centres(earlier: Posterior, survey: Survey) -> dict[str, np.ndarray]:
     return {
         name: known[name]
         for name in same
-        if all(getattr(survey.sites[name], part) == getattr(earlier.survey.sites[name], part) for part in ("shape", "coords"))
+        if all(
+            getattr(survey.sites[name], part) == getattr(earlier.survey.sites[name], part)
+            for part in ("shape", "coords")
+        )
     }
 
 

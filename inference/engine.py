@@ -207,7 +207,12 @@ class Engine:
                 return False
         elif self._assignments:
             seed, passes = new_key(state.rng), 1 if self._sampled else 2
-            self._assignments.resample(*state.for_sampling(), seed, passes, self.kernel.shortlists if __import__("os").environ.get("GS") else None)
+            self._assignments.resample(
+                *state.for_sampling(),
+                seed,
+                passes,
+                self.kernel.shortlists if __import__("os").environ.get("GS") else None,
+            )
             self._sampled = True
         if learner:
             learner.update(self.counts, self._assignments if self._sampled else None, self.lengths)

@@ -11,7 +11,7 @@ ALPHA, ETA = 0.1, 0.05  # where the model's own priors do not apply
 
 def momenta(steps: int, done: int = 0, last: bool = False) -> list[float]:
     """Counts jump when the data changes, and momentum must not carry that on. The `last` steps end at rest."""
-    return [MOMENTUM * (2 <= done + step and step < steps - last) for step in range(steps)]
+    return [MOMENTUM * (done + step >= 2 and step < steps - last) for step in range(steps)]
 
 
 def collapsed(counts: np.ndarray, concentration: np.ndarray | float) -> PseudoCounts:

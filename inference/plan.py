@@ -66,6 +66,9 @@ class Plan:
         """Whether this input of observe_words is a collapsed Dirichlet."""
         return side in self.direct and self.rules[self.direct[side]] is Rule.COLLAPSED
 
+    def note(self, name: str, remark: str) -> None:
+        self.notes[name] = ", then ".join(filter(None, [self.notes.get(name), remark]))
+
     def sites(self, *rules: Rule) -> list[str]:
         return [name for name, rule in self.rules.items() if rule in rules]
 

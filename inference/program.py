@@ -68,7 +68,12 @@ class Program(Traced):
         shares = jax.ShapeDtypeStruct((self.num_docs, survey.num_topics), jnp.result_type(float))
 
         def run(inputs: dict[str, Array]) -> Outputs:
-            with numpyro.validation_enabled(False), words_unread(), handlers.seed(rng_seed=0), _Runner(self, inputs) as runner:
+            with (
+                numpyro.validation_enabled(False),
+                words_unread(),
+                handlers.seed(rng_seed=0),
+                _Runner(self, inputs) as runner,
+            ):
                 model()
             return runner.outputs
 

@@ -31,7 +31,7 @@ class PseudoCounts:
 
     def __init__(self, shape: tuple[int, ...], collapsed: bool, messaged: bool) -> None:
         self.collapsed = collapsed
-        self.counts = self._latest = np.zeros(shape, np.float32)
+        self.counts = self._latest = np.broadcast_to(np.float32(0), shape)  # takes no memory
         self.concentration = np.full((1,) * len(shape), FLOOR)
         self.message = Damped(shape) if messaged else None
 

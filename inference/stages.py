@@ -115,7 +115,7 @@ class InMemory(Course):
             number = 1
         if number < 2:
             return []
-        self.state.plan.notes["words"] = f"{number} minibatches, then full sweeps"
+        self.state.plan.note("words", f"{number} minibatches, then full sweeps")
         return np.array_split(self.state.rng.permutation(num_docs), number)
 
     def _run_batches(self) -> None:
@@ -134,7 +134,7 @@ class InMemory(Course):
             steps = _GIBBS_STEPS if self.engine.lengths[self.engine.lengths > 0].mean() <= _SHORT else 0
         if not all(map(plan.collapses, INPUTS)) or self.engine.enumerators or not steps:
             return
-        plan.notes["words"] = ", then ".join(filter(None, [plan.notes.get("words"), f"{steps} Gibbs steps to finish"]))
+        plan.note("words", f"{steps} Gibbs steps to finish")
         moving = steps * 2 // 3
         for step in range(steps):
             self.engine.sampled_step(1 / max(step - moving + 3, 2))  # the last third are averaged

@@ -64,9 +64,10 @@ class State:
         self.logistic = next((LogisticRows(name, shapes[name]) for name in plan.sites(Rule.LOGISTIC)), None)
         own = {*plan.direct, *self._fixed, *(["doc_topic"] if self.logistic else [])}
         self.computed = [side for side in INPUTS if side not in own]
-        self._log_tilt = Damped((program.num_docs, program.survey.num_topics))
+        by_doc = program.num_docs, program.survey.num_topics
+        self._log_tilt = Damped(by_doc) if plan.reads_shares else None
         self._tilt: np.ndarray | None = None
-        self.shares = np.broadcast_to(np.float32(1 / program.survey.num_topics), self._log_tilt.value.shape)
+        self.shares = np.broadcast_to(np.float32(1 / program.survey.num_topics), by_doc)
         self._shows_shares = any(SHARES in parents for parents in jax.tree.leaves(program.reads))
         self.retired = np.zeros(program.survey.num_topics, bool)
         self._read = {*plan.messaged, *plan.sites(Rule.MIXED)}
@@ -170,7 +171,7 @@ class State:
         for name, message in pulls.messages.items():
             self.counted[name].message.follow(message)  # type: ignore[union-attr]
         self._fixed |= {side: Side.fixed(value) for side, value in pulls.inputs.items()}
-        if pulls.on_shares is not None:
+        if self._log_tilt:
             target = pulls.on_shares / np.maximum(lengths, 1)[:, None]
             self._log_tilt.follow(np.maximum(target - target.max(1, keepdims=True), -_STEEPEST_TILT))
             self._tilt = np.exp(self._log_tilt.value)

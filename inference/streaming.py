@@ -37,7 +37,7 @@ def chosen(job: Job, state: State) -> bool:
         return False
     others = state.follows_counts or survey.versions or survey.truncated or plan.sites(Rule.ENUMERATED, Rule.TUNED)
     if others or not all(map(plan.collapses, INPUTS)):
-        plan.notes["words"] = "read into memory, since this model cannot be fitted a batch at a time"
+        plan.note("words", "read into memory, since this model cannot be fitted a batch at a time")
         return False
     return True
 
@@ -61,7 +61,7 @@ class FromDisk(Course):
 
     def run(self) -> Posterior:
         state, number = self.state, len(self._batches)
-        state.plan.notes["words"] = f"from disk, in {number} minibatches"
+        state.plan.note("words", f"from disk, in {number} minibatches")
         if self.resumed:
             restore(self, self.resumed)
         elif self.job.earlier:
@@ -143,7 +143,9 @@ class FromDisk(Course):
         docs = plain.collapsed(counts.docs, of_rows(self._docs.concentration, rows))
         return docs.side(False), plain.collapsed(counts.words.T, self._words.concentration).side(True), docs.mask
 
-    def _sweep(self, kernel: Kernel, rows: np.ndarray, counts: Counts, earlier: np.ndarray | None, steps: int) -> Counts:
+    def _sweep(
+        self, kernel: Kernel, rows: np.ndarray, counts: Counts, earlier: np.ndarray | None, steps: int
+    ) -> Counts:
         docs, words, tilt = self._sides(rows, counts)
         found = kernel.run(docs, words, counts, plain.momenta(min(steps, self.max_steps), last=True), tilt, earlier)
         self._latest = per_token(found.log_likelihoods, self.corpus.lengths[rows].sum())[-1:]
@@ -166,7 +168,9 @@ class FromDisk(Course):
                     if shared:
                         known[doc_site] = new + (known[doc_site] if index else 0)
                     else:
-                        known.setdefault(doc_site, np.zeros((self.corpus.num_docs, new.shape[1]), np.float32))[rows] = new
+                        known.setdefault(doc_site, np.zeros((self.corpus.num_docs, new.shape[1]), np.float32))[rows] = (
+                            new
+                        )
             if word_site in state.plan.learned:
                 self._seen[1] = chain.word_counts() + (self._seen[1] if index else 0)
         # Where each document has its own prior, an update costs as much as a batch: they grow rarer.
@@ -183,4 +187,6 @@ class FromDisk(Course):
             if (rows := rows[self.corpus.lengths[rows] <= summary.LONGEST_AVERAGED]).size:
                 matrix = self.corpus.stored.rows(rows)
                 sides = self._sides(rows, Counts(np.array(self.table.values[rows]), self._words.counts.T))
-                self._docs.write(rows, summary.average_short_documents(matrix, document_keys(matrix), *sides, self.seed))
+                self._docs.write(
+                    rows, summary.average_short_documents(matrix, document_keys(matrix), *sides, self.seed)
+                )

@@ -48,19 +48,29 @@ def in_vocabulary(new: Corpus | Iterable[str], trained: Corpus) -> tuple[Corpus,
 
 def appended(trained: Corpus, new: Corpus) -> Corpus:
     """The training documents followed by the new ones, which link to training documents only."""
+    for name in sorted(new.links.keys() - trained.links.keys()) if trained.links else []:
+        warnings.warn(f"The training corpus has no graph named {name!r}, so its links have no effect.", stacklevel=2)
+    links = {name: _joined_links(name, trained, new) for name in trained.links}
+    counts = sp.vstack([trained.counts, new.counts], "csr")
+    return Corpus(
+        counts,
+        trained.vocab,
+        joined_meta(trained, new),
+        links,
+        preprocessing=trained.preprocessing,
+        num_new=new.num_docs,
+    ).snapshot()
+
+
+def joined_meta(trained: Corpus, new: Corpus) -> pd.DataFrame:
+    """The training columns, for both sets of documents."""
     names = {name: covariates.column_named(new.meta, name) for name in trained.meta.columns}
     own = pd.DataFrame({name: new.meta[theirs] for name, theirs in names.items() if theirs is not None}, new.meta.index)
     meta = pd.concat([trained.meta, own], ignore_index=True)
     for name in trained.meta.select_dtypes("category"):
         known = trained.meta[name].cat.categories
         meta[name] = pd.Categorical(meta[name], known.union(meta[name].dropna().astype(object).unique(), sort=False))
-    for name in sorted(new.links.keys() - trained.links.keys()) if trained.links else []:
-        warnings.warn(f"The training corpus has no graph named {name!r}, so its links have no effect.", stacklevel=2)
-    links = {name: _joined_links(name, trained, new) for name in trained.links}
-    counts = sp.vstack([trained.counts, new.counts], "csr")
-    return Corpus(
-        counts, trained.vocab, meta, links, preprocessing=trained.preprocessing, num_new=new.num_docs
-    ).snapshot()
+    return meta
 
 
 def _count(texts: np.ndarray, trained: Corpus) -> tuple[sp.csr_matrix, list[str]]:

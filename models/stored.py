@@ -64,6 +64,11 @@ class StoredCounts:
         self.lengths, self.word_totals, self.shape = lengths, word_totals, (len(lengths), len(word_totals))
         self._words, self._counts, self._starts, self._checked = words, counts, starts.astype(np.int64), False
 
+    @property
+    def fingerprint(self) -> list[Any]:
+        """What tells these counts from others, without reading them."""
+        return [self._words.checksum, self._counts.checksum, self._starts]
+
     def mapped(self) -> sp.csr_matrix:
         """The whole matrix, none of it read yet. It carries `self`, which no matrix that is made from it does."""
         matrix, size = sp.csr_matrix(self.shape, dtype=np.int32), int(self._starts[-1])

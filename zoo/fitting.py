@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from topiczoo.inference import team
+from topiczoo.inference.course import Job
 from topiczoo.inference.plan import read
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.progress import Checkpoints
@@ -110,7 +111,9 @@ def _checkpointed_fit(model: Model, settings: SVI | Sampler, seed: int, path: Pa
     return result
 
 
-def variational_fit(model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None) -> Fit:
+def variational_fit(
+    model: Model, settings: SVI, seed: int, checkpoints: Checkpoints | None, earlier: Posterior | None = None
+) -> Fit:
     started, perplexities = time.perf_counter(), {}
     if not isinstance(settings.validation, Corpus | Fold | Collection | None):
         raise TypeError(f"validation must be a Corpus of held-out documents, not {settings.validation!r}.")
@@ -120,7 +123,9 @@ def variational_fit(model: Model, settings: SVI, seed: int, checkpoints: Checkpo
             score = Fit(model, posterior, settings, seed, 0).score(settings.validation)
         perplexities[len(posterior.history)] = score.perplexity
 
-    posterior = run_svi(model, settings, seed, None if settings.validation is None else watch, checkpoints)
+    posterior = run_svi(
+        Job(model, settings, seed, None if settings.validation is None else watch, checkpoints, earlier)
+    )
     if settings.validation is not None:
         watch(posterior)
     result = Fit(model, posterior, settings, seed, time.perf_counter() - started)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,14 +16,16 @@ from topiczoo.inference.sampling.launch import launch
 from topiczoo.inference.sampling.run import Run
 from topiczoo.inference.settings import SVI, Sampler, method_settings, require_whole
 from topiczoo.inference.sites import Model
+from topiczoo.models.corpus import Corpus
 
 from . import export
 from .destinations import PathLike, atomic, require_writable
 from .evaluation.checks import Checks
 from .evaluation.methods import Evaluation
+from .extension import extended
 from .labels import labelled_sites
 from .plots.methods import Plots
-from .prediction import Prediction
+from .prediction import Prediction, warn_of_empty_documents
 from .queries import Queries
 from .report import columns, contents, page
 from .summaries import summarise
@@ -83,10 +86,25 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
             run = launch(self._model, run.settings, self._seed, resumed=run.saved)
         started, posterior = time.perf_counter(), run.sample(draws)
         seconds = self.seconds + time.perf_counter() - started
-        renewed = Fit(self._model, posterior, run, self._seed, seconds)
-        self.__dict__ = renewed.__dict__ | {"_given_names": self._given_names}  # drops all that is cached
-        warn_unless_mixed(self, 3)
+        warn_unless_mixed(self._become(Fit(self._model, posterior, run, self._seed, seconds)), 3)
         return self
+
+    def update(self, new: Corpus | Iterable[str]) -> "Fit":
+        """Go on fitting, with these documents after the old ones. The fit changes in place, and is returned.
+
+        The topics keep their numbers and names, and the vocabulary stays as it is.
+        """
+        if not (isinstance(self._engine, SVI) and self.plan.fast):
+            raise ValueError(
+                "Only a fit by the fast SVI engine can be updated. Fit the model afresh, to all the documents."
+            )
+        from .fitting import variational_fit  # which makes Fits
+
+        model = replace(self._model, corpus=extended(self.corpus, new).snapshot())
+        renewed = variational_fit(model, self._engine, self._seed, None, self._posterior)
+        renewed.seconds += self.seconds
+        warn_of_empty_documents(renewed.corpus)
+        return self._become(renewed)
 
     def save(self, path: PathLike, overwrite: bool = False, texts: bool = True) -> None:
         """Write one netCDF file, for `topiczoo.load`. It holds the corpus's counts, metadata and, by default, texts."""
@@ -120,6 +138,10 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
     def summary(self, topics: int | None = None, words: int = 8) -> str:
         """The fit in words: the first `topics` topics, or by default all, with their coefficients."""
         return summarise(self, topics, words)
+
+    def _become(self, renewed: "Fit") -> "Fit":
+        self.__dict__ = renewed.__dict__ | {"_given_names": self._given_names}  # drops all that is cached
+        return self
 
     def __repr__(self) -> str:
         return self.summary(_TOPICS_IN_REPR)

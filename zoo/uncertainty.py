@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from topiczoo.inference.convergence import ConvergenceWarning
+from topiczoo.inference.course import Job
 from topiczoo.inference.posterior import Posterior, Sampling
 from topiczoo.inference.progress import Progress
 from topiczoo.inference.sampling.launch import launch
@@ -95,7 +96,7 @@ class Uncertainty:
             raise ValueError("Other seeds need the guide, and code is never saved. Call diagnose(seeds=0).")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # this fit has given them already
-            others = [run_svi(self._model, self._engine, self._seed + 1 + index) for index in range(seeds)]
+            others = [run_svi(Job(self._model, self._engine, self._seed + 1 + index)) for index in range(seeds)]
         return diagnose_svi(self._posterior, others)
 
     def to_arviz(self, sites: Sites = None, mcmc: bool = True) -> xr.DataTree:

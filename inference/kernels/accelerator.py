@@ -82,7 +82,9 @@ class JaxKernel:
 @cache
 def _sharded(function: Callable[..., Any], mesh: Mesh, shape: tuple[int, int]) -> Callable[..., Any]:
     layouts = {"in_specs": (PartitionSpec(_AXIS), PartitionSpec()), "out_specs": PartitionSpec()}
-    on_each = jax.shard_map(lambda cells, tables: function(shape, cells, *tables), mesh=mesh, check_vma=False, **layouts)
+    on_each = jax.shard_map(
+        lambda cells, tables: function(shape, cells, *tables), mesh=mesh, check_vma=False, **layouts
+    )
     return jax.jit(on_each)
 
 

@@ -98,7 +98,10 @@ class NumbaKernel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The counts and log-likelihoods of this process's share of the rows. Word counts go to the sums."""
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
-        inputs, rows = (*self._cells, *docs, tilt, *words, self._units, lists, self._portions, ranking), rows[division.own]
+        inputs, rows = (
+            (*self._cells, *docs, tilt, *words, self._units, lists, self._portions, ranking),
+            rows[division.own],
+        )
         doc_counts, log_likelihood = np.empty((len(rows), self.num_topics), np.float32), np.empty(len(rows))
 
         def sweep_part(part: int) -> None:

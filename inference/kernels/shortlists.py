@@ -5,6 +5,7 @@ one array: `SLOTS` for each cell, of which the first is the length, and then the
 """
 
 import os
+
 import numpy as np
 
 from .lanes import WIDTH, load, total
@@ -32,7 +33,9 @@ def locate(lists: np.ndarray, cell: int, blocks: int, everything: bool) -> tuple
 
 
 @inlined
-def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int) -> np.float32:
+def rank(
+    scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int
+) -> np.float32:
     """List a cell's blocks by the weights in `scratch`, which sum to `whole`. Returns the share that is listed."""
     for block in range(len(masses)):
         masses[block] = total(load(scratch, at + block * WIDTH))

@@ -6,6 +6,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from ..course import Job
 from ..plan import Plan, Rule, read, stock_plan
 from ..posterior import Posterior
 from ..program import Program
@@ -89,7 +90,7 @@ def _starts(
     def fit(chain: int) -> Start:
         # A fit that has not converged will do, since the warm-up goes on from it.
         own = SVI(progress=settings.progress), seed + chain
-        posterior = fitted if fitted and not chain else run_engine(target.model, program, plan, *own)
+        posterior = fitted if fitted and not chain else run_engine(Job(target.model, *own), program, plan)
         return Start(posterior.estimates, {side: getattr(posterior, side) for side in INPUTS}, posterior.scales)
 
     starts = [first := fit(0)]

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from planted import combined, full_corpus, match, plant
 
 import topiczoo as tz
-from topiczoo.inference import svi
+from topiczoo.inference.stages import InMemory
 
 SCRIPT = """
 import sys, numpy, topiczoo as tz
@@ -46,7 +46,7 @@ def test_minibatches_reach_the_same_topics(model):
 
 
 def test_minibatches_alone_count_every_token_once(monkeypatch):
-    monkeypatch.setattr(svi._Course, "_converge", lambda *_: True)
+    monkeypatch.setattr(InMemory, "_converge", lambda *_: True)
     planted = plant()
     fit = tz.fit(tz.models.lda, planted.corpus(), num_topics=1, alpha=1, eta=1, method=tz.SVI(batch_size=90))
     np.testing.assert_allclose(fit.topic_word[0], (planted.counts.sum(0) + 1) / (planted.counts.sum() + 40), rtol=1e-5)
@@ -55,7 +55,7 @@ def test_minibatches_alone_count_every_token_once(monkeypatch):
 def test_the_size_of_the_corpus_chooses_minibatches(monkeypatch):
     corpus = plant().corpus()
     assert "minibatches" not in repr(tz.fit(tz.models.lda, corpus, num_topics=4).plan)
-    monkeypatch.setattr(svi, "_BATCHED_FROM", corpus.counts.nnz - 1)
+    monkeypatch.setattr("topiczoo.inference.stages._BATCHED_FROM", corpus.counts.nnz - 1)
     assert "4 minibatches" in repr(tz.fit(tz.models.lda, corpus, num_topics=4).plan)
 
 

@@ -84,6 +84,7 @@ class _SharedClock(Checkpoints):
 def described_call(model: Model, settings: SVI | Sampler, seed: int) -> dict[str, Any]:
     """What decides a fit's result, but for the model's code. The number of processes does not."""
     corpus, method = model.corpus, asdict(fits.plain_settings(settings))
+    counts = corpus.stored.fingerprint if corpus.stored else corpus.counts
     method.pop("distributed", None)
     # Read through their map, stored counts would all become resident.
     counts = list(map(_digest, corpus.stored.blocks())) if corpus.stored else corpus.counts

@@ -1,0 +1,86 @@
+import numpy as np
+import pandas as pd
+import pytest
+from catalogue import MODELS
+from planted import full_corpus
+
+import topiczoo as tz
+
+TEXTS = ["apple pear plum apple pear", "car bus train car bus"] * 10
+
+
+def test_an_update_reaches_the_fit_of_all_documents():
+    corpus, truth = tz.datasets.bars(seed=1)
+    whole, fit = (tz.fit(tz.models.lda, each, num_topics=10) for each in (corpus, corpus[:300]))
+    before = fit.topic_word.to_numpy()
+    assert fit.update(corpus[300:]) is fit
+    after = fit.topic_word.to_numpy()
+
+    def error(topics):
+        return np.abs(truth[:, None] - topics).sum(2).min(1).mean()
+
+    assert error(after) < 0.7 * error(before)
+    assert error(after) == pytest.approx(error(whole.topic_word.to_numpy()), rel=0.15)
+    np.testing.assert_array_equal(np.abs(before[:, None] - after).sum(2).argmin(1), range(10))
+    assert fit.corpus.ids.equals(corpus.ids)
+    assert not (fit.corpus.counts != corpus.counts).nnz
+
+
+def test_texts_get_the_next_row_numbers_and_names_stay(tmp_path):
+    tz.fit(tz.models.lda, tz.Corpus.from_texts(TEXTS), num_topics=2).save(tmp_path / "fit.nc")
+    fit = tz.load(tmp_path / "fit.nc")
+    fruit = int(fit.doc_topic[0].argmax("topic"))
+    fit._given_names = {fruit: "fruit"}
+    fit.update(["plum pear apple", "train bus"])
+    assert fit.corpus.ids.tolist() == list(range(22))
+    assert fit.corpus.texts[-1] == "train bus"
+    assert fit.doc_topic[-2:].argmax("topic").values.tolist() == [fruit, 1 - fruit]
+    fit.save(tmp_path / "more.nc")
+    assert tz.load(tmp_path / "more.nc")._given_names == {fruit: "fruit"}
+
+
+def test_links_among_new_documents_follow_their_new_numbers():
+    old, new = (tz.Corpus.from_texts(TEXTS, graphs={"cites": edges}) for edges in ([(0, 2)], [(1, 3)]))
+    fit = tz.fit(tz.models.mrf, old, num_topics=2, graph="cites", strength=1.0).update(new)
+    assert fit.corpus.graphs["cites"].tolist() == [[0, 2], [21, 23]]
+
+
+def test_parts_of_one_corpus_regain_the_links_between_them():
+    corpus = tz.Corpus.from_texts(TEXTS, graphs={"cites": [(0, 18), (1, 3)]})
+    fit = tz.fit(tz.models.mrf, corpus[:10], num_topics=2, graph="cites", strength=1.0).update(corpus[10:])
+    assert fit.corpus.graphs["cites"].tolist() == [[0, 18], [1, 3]]
+
+
+def test_a_refused_update_changes_nothing():
+    ids, meta = [f"d{row}" for row in range(20)], pd.DataFrame({"x": range(20)})
+    fit = tz.fit(tz.models.dmr, tz.Corpus.from_texts(TEXTS, ids=ids, meta=meta), num_topics=2, formula="x")
+    for new, message in [
+        (fit.corpus[:2], "id of an old one"),
+        (TEXTS, "ids="),
+        (tz.Corpus.from_texts(TEXTS[:2], ids=["a", "b"]), "'x'"),
+        ([], "no "),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fit.update(new)
+    assert fit.doc_topic.shape == (20, 2)
+
+
+def test_many_unknown_words_are_reported():
+    fit = tz.fit(tz.models.lda, tz.Corpus.from_texts(TEXTS), num_topics=2)
+    with pytest.warns(UserWarning, match="2 of the 3 new tokens"):
+        fit.update(["apple zebra yak"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
+def test_every_fast_model_keeps_its_topics_through_an_update(name):
+    corpus, (model, options) = full_corpus(), MODELS[name]
+    fit = tz.fit(model, corpus[: len(corpus) * 3 // 4], num_topics=4, **options)
+    if not fit.plan.fast:
+        with pytest.raises(ValueError, match="fast SVI engine"):
+            fit.update(corpus[len(fit.corpus) :])
+        return
+    before, used = fit.topic_word.to_numpy(), list(fit.used_topics)
+    after = fit.update(corpus[len(fit.corpus) :]).topic_word.to_numpy()
+    assert len(fit.doc_topic) == len(corpus)
+    assert np.abs(before - after).sum(1)[used].max() / 2 < 0.2

@@ -1,0 +1,82 @@
+"""A corpus with more documents after its own, for a fit to go on with."""
+
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from topiczoo.models.corpus import Corpus
+from topiczoo.models.graphs import Links
+from topiczoo.models.new_documents import in_vocabulary, joined_meta
+
+_MANY_UNKNOWN = 0.25  # of the new tokens; pruning alone leaves a tenth or so
+
+
+def extended(old: Corpus, new: Corpus | Iterable[str]) -> Corpus:
+    if not (isinstance(new, Corpus) and new.stored and new.vocab == old.vocab):
+        new, unknown = in_vocabulary(new, old)
+        if unknown > _MANY_UNKNOWN * (total := unknown + new.lengths.sum()):
+            warnings.warn(
+                f"{unknown:,} of the {total:,} new tokens are not in the fit's vocabulary, and are left out. To learn "
+                "new words, build one corpus of all the documents and fit it afresh.",
+                stacklevel=3,
+            )
+    if not new.observed:
+        raise ValueError("The new documents' words are hidden by without_observations, so there is nothing to fit.")
+    ids = _new_ids(old, new)
+    meta = joined_meta(old, new).set_axis(old.ids.append(ids))
+    links = {name: _joined_links(name, old, new, ids) for name in old.links}
+    if old.texts is not None and new.texts is None:
+        warnings.warn("The new documents have no texts, so the updated fit keeps none of the old ones.", stacklevel=3)
+    texts = None if old.texts is None or new.texts is None else np.concatenate([old.texts, new.texts])
+    return replace(old, counts=_stacked(old, new), meta=meta, links=links, texts=texts, pruned=None, dropped=None)
+
+
+def _new_ids(old: Corpus, new: Corpus) -> pd.Index:
+    """Their own, or else their row numbers in the longer corpus."""
+    repeated = new.ids[new.ids.astype(str).isin(old.ids.astype(str))]
+    if len(repeated) and new.has_ids:
+        raise ValueError(
+            f"{len(repeated)} of the new documents have the id of an old one, such as {repeated[0]!r}. Leave out those "
+            "that the fit has already, or give them other ids."
+        )
+    if old.ids.dtype.kind in "iu":
+        return pd.RangeIndex(len(new)) + old.ids.max() + 1 if len(repeated) else new.ids
+    if not new.has_ids:
+        raise ValueError(f"The fit's documents have ids such as {old.ids[0]!r}. Build the new corpus with `ids=` too.")
+    return new.ids
+
+
+def _joined_links(name: str, old: Corpus, new: Corpus, ids: pd.Index) -> Links:
+    own, theirs = old.links[name], new.links.get(name)
+    if ids.equals(new.ids) and (theirs is None or np.array_equal(theirs.ends, own.ends)):
+        return own
+    parts = [own]
+    if not ids.equals(new.ids):
+        # The numbers were the new corpus's own, so they name none of the old documents, nor any that those link to.
+        inside = [(old, old.ids, own), *[(new, ids, theirs)] * (theirs is not None)]
+        edges = [(labels, links.among(corpus.ids)) for corpus, labels, links in inside if links]
+        parts = [Links(labels.to_numpy()[pairs], weights) for labels, (pairs, weights) in edges]
+    elif theirs is not None:
+        parts.append(theirs)
+    return Links(np.concatenate([part.ends for part in parts]), np.concatenate([part.weights for part in parts]))
+
+
+def _stacked(*parts: Corpus) -> sp.csr_matrix:
+    if not any(part.stored for part in parts):
+        return sp.vstack([part.counts for part in parts], "csr")
+    from .readers import store
+
+    def blocks() -> Iterator[sp.csr_matrix]:
+        for part in parts:
+            part.check_stored()
+            yield from part.stored.blocks() if part.stored else [part.counts]
+
+    # The files stay open, and so outlive their folder.
+    with tempfile.TemporaryDirectory(prefix="topiczoo-", ignore_cleanup_errors=True) as folder:
+        return store(blocks(), Path(folder, "corpus"), vocab=parts[0].vocab).counts
