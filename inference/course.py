@@ -10,7 +10,7 @@ from tqdm import tqdm
 from . import summary, team
 from .approximation import Approximation
 from .enumeration import Enumerator
-from .kernels import KERNELS
+from .kernels import KERNELS, Counts
 from .posterior import Posterior
 from .progress import Checkpoints, capture
 from .settings import SVI
@@ -57,6 +57,10 @@ class Course:
     def agreed(self, decision: object) -> bool:
         """Process 0's: machines that round differently must still stop together."""
         return bool(team.current().first(np.asarray(decision, bool)))
+
+    def same_start(self, counts: tuple[np.ndarray, np.ndarray]) -> Counts:
+        """Process 0's: a clustering can differ outright between machines that round differently."""
+        return Counts(*map(team.current().first, counts))
 
     def record(self, log_likelihoods: list[float]) -> None:
         before = len(self.history)

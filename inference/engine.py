@@ -11,6 +11,7 @@ from .enumeration import Enumerator
 from .kernels import Counts, Kernel, of_rows
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys, new_key
+from .kernels.shortlists import FROM_TOPICS
 from .learning import GradientLearner, Tuner
 from .plain import momenta
 from .plan import Rule
@@ -18,6 +19,7 @@ from .sites import INPUTS
 from .start import following_priors
 from .state import State
 
+_RARELY = 16  # sweeps
 _WARM_UP = 5  # sweeps before the counts say anything about other sites
 
 
@@ -43,6 +45,8 @@ class Engine:
         self.learner = GradientLearner(state) if state.fitted else None
         self.enumerators = [Enumerator(state, name) for name in state.plan.sites(Rule.ENUMERATED)]
         self.counts: dict[str, np.ndarray] = {}  # the latest expected counts, by input of observe_words
+        self._stretches = all(map(state.plan.collapses, INPUTS)) and not state.follows_counts
+        self.shortlisted = self._stretches and state.program.survey.num_topics >= FROM_TOPICS
         self._batch: Batch | None = None
         self._full_steps = self._steps_in_stride = 0
 
@@ -80,12 +84,9 @@ class Engine:
 
     def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
         """One step, or as many, up to `most`, as the kernel can make before anything else has to move."""
-        state = self.state
-        others_move = state.follows_counts or state.computed or (self.learner and self.learner.sides)
-        if others_move or not all(map(state.plan.collapses, INPUTS)):
+        if not self._stretches:
             return [self.step(batch)]
-        done = self._full_steps - _WARM_UP
-        number = most if batch else min(most, -done if done < 0 else self._period - done % self._period)
+        number = most if batch else next((ahead for ahead in range(1, most) if self._due(ahead)), most)
         self.steps += number
         with self._naming_the_step():
             return self._stretch(number, batch)
@@ -100,7 +101,7 @@ class Engine:
         state, self.steps = self.state, self.steps + 1
         chain = self._assignments or Assignments(self.matrix, state.program.survey.num_topics, self.keys)
         self._assignments, seed = chain, new_key(state.rng)
-        sampled = chain.resample(*state.sides(), state.tilt, seed, 2), chain.word_counts()
+        sampled = chain.averaged(*state.sides(), state.tilt, seed, 2), chain.word_counts()
         for side, new in zip(INPUTS, sampled, strict=True):
             self.counts[side] = np.float32(1 - rate) * self.counts[side] + np.float32(rate) * new
         state.absorb(self.counts)
@@ -198,21 +199,23 @@ class Engine:
     def _per_token(self, log_likelihoods: np.ndarray, batch: Batch | None) -> list[float]:
         return per_token(log_likelihoods, self.lengths[batch.rows if batch else ...].sum(dtype=float))
 
+    def _due(self, ahead: int = 0) -> bool:
+        steps = self._full_steps + ahead
+        if not self.shortlisted:
+            return steps >= _WARM_UP and (steps - _WARM_UP) % self._period == 0
+        # Shortlists make the sweeps cheap, and leave the rest as dear as it was.
+        return steps in (_RARELY // 4, _RARELY // 2) or steps % _RARELY == 0
+
     def _learn(self) -> bool:
         """Update the sites that are not counted, if that is due, and say whether any moved."""
         state, learner = self.state, self.learner
-        due = not self._batch and self._full_steps >= _WARM_UP and (self._full_steps - _WARM_UP) % self._period == 0
+        due = not self._batch and self._due()
         if not due:
             if not (learner and learner.sides and self.steps % 2 == 0):
                 return False
         elif self._assignments:
             seed, passes = new_key(state.rng), 1 if self._sampled else 2
-            self._assignments.resample(
-                *state.for_sampling(),
-                seed,
-                passes,
-                self.kernel.shortlists if __import__("os").environ.get("GS") else None,
-            )
+            self._assignments.resample(*state.for_sampling(), seed, passes)
             self._sampled = True
         if learner:
             learner.update(self.counts, self._assignments if self._sampled else None, self.lengths)

@@ -8,7 +8,7 @@ from . import continuation, plain, start, summary, truncation
 from .convergence import Monitor
 from .course import CELLS_PER_BATCH, FIRST_BATCH_STEPS, LATER_BATCH_STEPS, Course, Job
 from .engine import Batch, Engine
-from .kernels import Counts, Side
+from .kernels import Side
 from .plan import Rule
 from .posterior import Posterior
 from .progress import restore
@@ -20,6 +20,7 @@ from .state import State
 _SET_ASIDE = 0.1
 _TUNING_SLACK = 4  # times the tolerance: the stage that follows tuning will move the counts anyway
 _GRADIENT_SLACK = 4  # likewise, where an input takes gradient steps: each costs several sweeps, and the start is good
+_MANY_TOPICS_SLACK = 2  # likewise: hundreds of small topics go on trading tokens, for little gain
 _BATCHED_FROM = 5_000_000  # cells
 _GIBBS_STEPS, _SHORT = 40, 80  # the mean length in tokens up to which they pay
 _PLAIN_STEPS = 100
@@ -77,6 +78,8 @@ class InMemory(Course):
         tolerance, stages = self.settings.tolerance, []
         if self.engine.learner and self.engine.learner.sides:
             tolerance *= _GRADIENT_SLACK
+        if self.engine.shortlisted:
+            tolerance *= _MANY_TOPICS_SLACK
         if self.engine.learner and self.state.plan.reads_shares and not self.job.earlier:
             # With little spread in the shares a response pulls hard, and gets topics of its own.
             stages.append(_Stage(tolerance, min(_EARLY_STEPS, self.max_steps), _EARLY_SPREAD, must_converge=False))
@@ -88,11 +91,11 @@ class InMemory(Course):
         """Where the inputs of observe_words take gradient steps, cheap sweeps under plain Dirichlets go first."""
         if self.job.earlier:
             return continuation.counts(self.job.earlier, self.corpus, self.engine, self.make_kernel)
-        counts, engine = self._first_counts(), self.engine
+        counts, engine = self.same_start(self._first_counts()), self.engine
         if not (self.survey.versions or (engine.learner and engine.learner.sides)):
             return counts
         kernel = self.make_kernel(self.counts, self.survey.num_topics)
-        docs, words = plain.learn_topics(kernel, Counts(*counts), _PLAIN_STEPS)
+        docs, words = plain.learn_topics(kernel, counts, _PLAIN_STEPS)
         topics = np.tile(words.counts + words.prior, (engine.matrix.shape[1] // self.counts.shape[1], 1))
         return engine.kernel.sweep(docs, Side.fixed(topics))[:2]
 

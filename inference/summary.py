@@ -44,7 +44,7 @@ def average_short_documents(
             short, own_tilt = docs.of_rows(rows), of_rows(tilt, rows)
             chain = Assignments(matrix[rows], counts.shape[1], doc_keys[rows])
             chain.resample(short, words, own_tilt, keys[0])
-            sampled = chain.resample(short, words, own_tilt, keys[1], passes)
+            sampled = chain.averaged(short, words, own_tilt, keys[1], passes)
             counts[rows] += (sampled - short.counts) * (_EVEN_LENGTH / (_EVEN_LENGTH + lengths[rows, None]))
     return counts
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from . import continuation, stock, streaming
+from . import continuation, stock, streaming, team
 from .convergence import ConvergenceWarning
 from .course import Job
 from .plan import Plan, read, stock_plan
@@ -28,6 +28,13 @@ def run_svi(job: Job) -> Posterior:
         program, plan = read(model, found)
     if plan.fast:
         posterior = run_engine(job, program, plan)
+    elif job.earlier:
+        raise ValueError(f"The fit cannot be updated, because with the new documents {plan.reason}. Fit it afresh.")
+    elif team.current().size > 1:
+        raise ValueError(
+            f"This fit needs stock NumPyro SVI, because {plan.reason}, and stock SVI is not distributed. Fit it on one "
+            "process, without distributed=True (--distributed)."
+        )
     else:
         if not guided:
             warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=4)

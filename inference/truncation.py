@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import xlogy
 
+from . import team
 from .engine import Engine
 from .kernels import Kernel, Side
 from .progress import capture, restore
@@ -35,7 +36,7 @@ def retire_surplus(engine: Engine, aside: Kernel, steps: Callable[[int], object]
         engine.merge(pairs)
         steps(_RECOVERY)
         gains = held_out() - best
-        if gains.sum() > -_DOUBT * gains.std() * np.sqrt(len(gains)):
+        if team.current().first(np.asarray(gains.sum() > -_DOUBT * gains.std() * np.sqrt(len(gains)))):
             best, failed = best + gains * (gains.sum() > 0), []
         else:
             restore(engine, before)
@@ -47,6 +48,7 @@ def _likeliest_merges(counts: dict[str, np.ndarray], retired: np.ndarray, failed
     sizes = counts["topic_word"].sum(0, dtype=float) + 1e-9
     overlap = sum((roots := np.sqrt(each / sizes)).T @ roots for each in counts.values())
     gains = (overlap - 1) * (xlogy(both := sizes + sizes[:, None], both) - (own := xlogy(sizes, sizes)) - own[:, None])
+    gains = team.current().first(gains)
     pairs, taken = [], set(np.flatnonzero(retired).tolist())
     for cell in np.argsort(-gains, None, kind="stable").tolist():
         pair = divmod(cell, len(sizes))

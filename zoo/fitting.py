@@ -12,7 +12,6 @@ import pandas as pd
 
 from topiczoo.inference import team
 from topiczoo.inference.course import Job
-from topiczoo.inference.plan import read
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.progress import Checkpoints
 from topiczoo.inference.sampling.launch import launch
@@ -88,12 +87,6 @@ def _require_one_call(model: Model, settings: SVI, seed: int, checkpoint: PathLi
         raise ValueError(
             f"Process {odd[0]} has another {odd[1]} than process 0. Every process must make the same call, with the "
             "whole corpus in the same order: the fit shares out the documents itself."
-        )
-    guided = settings.guide is not None or model.guide
-    if reason := "a guide was given" if guided else found.obstacle or read(model, found)[1].reason:
-        raise ValueError(
-            f"This fit needs stock NumPyro SVI, because {reason}, and stock SVI is not distributed. Fit it on one "
-            "process, without distributed=True (--distributed)."
         )
 
 

@@ -25,8 +25,6 @@ _MOMENTA = 128  # they are padded to a multiple of this length, so that the loop
 
 
 class JaxKernel:
-    shortlists = None
-
     def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
         self.counts, self.num_topics, self._team = counts, num_topics, team.current()
         self._mesh = Mesh(np.array(jax.devices() if self._team.size > 1 else jax.local_devices()), (_AXIS,))

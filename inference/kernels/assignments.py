@@ -25,9 +25,8 @@ from .lanes import (
     store_first,
     total,
 )
-from .shortlists import locate
 from .tables import WordTables, stride
-from .threads import Division, compiled, inlined, num_parts, run_parts
+from .threads import Division, compiled, inlined, num_parts, run_parts, run_rows
 
 
 class Assignments:
@@ -50,33 +49,34 @@ class Assignments:
     def restored(self) -> None:
         require_topics(self._topics, -1, self._num_topics)
 
-    def resample(
-        self,
-        docs: Side,
-        words: Side,
-        tilt: np.ndarray | None,
-        seed: int,
-        passes: int = 1,
-        shortlists: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Returns each document's expected counts: every token's conditional, averaged over the passes."""
-        expected, division = np.empty_like(self.doc_counts), self._division
+    def resample(self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int = 1) -> None:
+        self._passes(docs, words, tilt, seed, passes, np.empty((0, self._num_topics), np.float32))
+
+    def averaged(self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int) -> np.ndarray:
+        """Resample, and return each document's expected counts: every token's conditional, averaged over the passes."""
+        self._passes(docs, words, tilt, seed, passes, expected := np.empty_like(self.doc_counts))
+        return self._division.joined(expected[self._division.own])
+
+    def _passes(
+        self, docs: Side, words: Side, tilt: np.ndarray | None, seed: int, passes: int, expected: np.ndarray
+    ) -> None:
+        division = self._division
         tilt = np.ones((1, self._num_topics), np.float32) if tilt is None else tilt
         inputs = (*self._cells, self._first_token, self._keys + seed, *docs, tilt, *self._tables.pack(words), passes)
 
         def resample_part(part: int) -> None:
             span, scratch = division.parts[part], padded_zeros(7, self._num_topics).ravel()
             ends = division.own.start + span.start, division.own.start + span.stop
-            _resample(*ends, *inputs, shortlists, self._topics, self.doc_counts, expected, scratch)
+            _resample(*ends, *inputs, self._topics, self.doc_counts, expected, scratch)
 
         run_parts(resample_part, len(division.parts))
         self.doc_counts = division.joined(self.doc_counts[division.own])
-        return division.joined(expected[division.own])
 
     def word_counts(self) -> np.ndarray:
         whole, own = np.zeros((self._counts.shape[1], self._num_topics), np.float32), self._division.own
         cells = slice(*self._cells[0][[own.start, own.stop]])
-        _count_words(self._cells[1][cells], self._cells[2][cells], self._topics[self._first_token[own.start] :], whole)
+        tokens = self._cells[1][cells], self._cells[2][cells], self._topics[self._first_token[own.start] :]
+        run_rows(lambda *words: _count_words(*words, *tokens, whole), len(whole), whole.size / 256)
         return self._team.sum(whole)
 
     def gather(self) -> None:
@@ -110,6 +110,13 @@ def choose(
     return topic - WIDTH * (topic >= num_topics), mass  # only rounding reaches the padding
 
 
+@inlined
+def _add_token(scratch: np.ndarray, at: int, topic: int, change: float) -> None:
+    """A topic of -1 is none."""
+    block = max(topic, 0) // WIDTH * WIDTH
+    store(scratch, at + block, load(scratch, at + block) + one_hot(topic - block) * splat(change))
+
+
 @compiled
 def _resample(
     first_doc: int,
@@ -126,7 +133,6 @@ def _resample(
     word_prior: np.ndarray,
     topic_scale: np.ndarray,
     passes: int,
-    lists: np.ndarray | None,
     topics: np.ndarray,
     whole: np.ndarray,
     expected: np.ndarray,
@@ -135,7 +141,7 @@ def _resample(
     num_topics, width = whole.shape[1], topic_scale.shape[1]
     at_whole, at_prior, at_weight, at_plug_in = 0, width, 2 * width, 3 * width
     at_word, at_sums, at_expected = 4 * width, 5 * width, 6 * width
-    counts_step, prior_step, blocks = stride(word_counts), stride(word_prior), width // WIDTH
+    counts_step, prior_step = stride(word_counts), stride(word_prior)
     # Where doc_topic is given and not collapsed, a document's tokens do not attract each other.
     attraction = splat(1.0 if len(doc_counts) == len(whole) else 0.0)
     for doc in range(first_doc, end_doc):
@@ -153,60 +159,47 @@ def _resample(
             token = first_token[doc]
             for cell in range(indptr[doc], indptr[doc + 1]):
                 word, summed = cell_words[np.uintp(cell)], splat(0)
-                later = min(cell + 4, len(cell_words) - 1)
-                at, number = (0, blocks) if lists is None else locate(lists, later, blocks, False)
-                for b in range(number):
-                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
-                    prefetch(word_counts, cell_words[np.uintp(later)] * counts_step + k)
-                at, number = (0, blocks) if lists is None else locate(lists, cell, blocks, False)
-                for b in range(number):
-                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                ahead = cell_words[np.uintp(min(cell + 4, len(cell_words) - 1))]
+                for k in range(0, width, WIDTH):
+                    prefetch(word_counts, ahead * counts_step + k)
                     pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
                     summed = summed + load(scratch, at_plug_in + k) * pseudo
                 share = splat(np.float32(1) / total(summed))
-                for b in range(number):
-                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                for k in range(0, width, WIDTH):
                     m, eta = load(word_counts, word * counts_step + k), load(word_prior, word * prior_step + k)
                     own = load(scratch, at_plug_in + k) * (m + eta) * share
                     store(scratch, at_word + k, (positive_part(m - own) + eta) * load(scratch, at_weight + k))
                 for _ in range(cell_counts[np.uintp(cell)]):
                     previous, summed = topics[np.uintp(token)], splat(0)
-                    if lists is not None and previous >= 0:  # its block may have left the list
-                        scratch[np.uintp(at_whole + previous)] -= 1
-                        previous = -1
-                    for b in range(number):
-                        k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
-                        others = load(scratch, at_whole + k) - one_hot(previous - k)
-                        store(scratch, at_whole + k, others)
-                        of_doc = others * attraction + load(scratch, at_prior + k)
+                    _add_token(scratch, at_whole, previous, -1)
+                    for k in range(0, width, WIDTH):
+                        of_doc = load(scratch, at_whole + k) * attraction + load(scratch, at_prior + k)
                         summed = summed + of_doc * load(scratch, at_word + k)
-                        store(scratch, at_sums + b * WIDTH, summed)
-                    last = number - 1 if lists is None else lists[np.uintp(at + number - 1)]
-                    listed = (number - 1) * WIDTH + min(num_topics - last * WIDTH, WIDTH)
-                    topic, mass = choose(scratch, at_sums, number * WIDTH, summed, uniform(keys[doc], draws), listed)
-                    if lists is not None:
-                        topic = lists[np.uintp(at + topic // WIDTH)] * WIDTH + topic % WIDTH
+                        store(scratch, at_sums + k, summed)
+                    topic, mass = choose(scratch, at_sums, width, summed, uniform(keys[doc], draws), num_topics)
+                    _add_token(scratch, at_whole, topic, 1)
                     weight, before = splat(np.float32(1) / (mass * np.float32(passes))), splat(0)
-                    for b in range(number):
-                        k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
-                        store(scratch, at_whole + k, load(scratch, at_whole + k) + one_hot(topic - k))
-                        through = load(scratch, at_sums + b * WIDTH)
-                        chance, before = (through - before) * weight, through
+                    for k in range(0, width if len(expected) else 0, WIDTH):
+                        chance, before = (load(scratch, at_sums + k) - before) * weight, load(scratch, at_sums + k)
                         store(scratch, at_expected + k, load(scratch, at_expected + k) + chance)
                     topics[np.uintp(token)] = topic
                     token, draws = token + 1, draws + 1
         for k in range(0, width, WIDTH):
             store_first(whole, doc * num_topics + k, num_topics - k, load(scratch, at_whole + k))
-            store_first(expected, doc * num_topics + k, num_topics - k, load(scratch, at_expected + k))
+            if len(expected):
+                store_first(expected, doc * num_topics + k, num_topics - k, load(scratch, at_expected + k))
 
 
 @compiled
-def _count_words(cell_words: np.ndarray, cell_counts: np.ndarray, topics: np.ndarray, whole: np.ndarray) -> None:
+def _count_words(
+    first: int, end: int, cell_words: np.ndarray, cell_counts: np.ndarray, topics: np.ndarray, whole: np.ndarray
+) -> None:
     token = 0
     for cell in range(len(cell_words)):
-        for _ in range(cell_counts[cell]):
-            whole[cell_words[cell], topics[token]] += 1
-            token += 1
+        if first <= cell_words[cell] < end:
+            for each in range(token, token + cell_counts[cell]):
+                whole[cell_words[cell], topics[each]] += 1
+        token += cell_counts[cell]
 
 
 @compiled

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .lanes import WIDTH, add_rounded, load, load_first, positive_part, prefetch, splat, store, store_first, total
-from .shortlists import locate, rank
+from .shortlists import rank
 from .tables import stride
 from .threads import compiled
 
@@ -15,7 +15,8 @@ STAGE = 16  # cells that go through each stage together, so that their sums and 
 @compiled
 def sweep_cells(
     rows: np.ndarray,
-    indptr: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
     cell_words: np.ndarray,
     cell_counts: np.ndarray,
     doc_counts: np.ndarray,
@@ -33,7 +34,10 @@ def sweep_cells(
     log_likelihood: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    """With `lists`, only the listed topics are counted; or, while `ranking`, the lists are written and the others are."""
+    """Add to the outputs each document's cells from `starts` to `ends`.
+
+    With `lists`, only the listed topics are counted. While `ranking`, the lists are written and the rest are counted.
+    """
     num_topics, width = doc_out.shape[1], scratch.shape[1]
     at_counts, at_prior, at_weight, at_plug_in, at_sum, at_cells = 0, width, 2 * width, 3 * width, 4 * width, 5 * width
     counts_step, prior_step, last_cell = stride(word_counts), stride(word_prior), len(cell_words) - 1
@@ -51,28 +55,27 @@ def sweep_cells(
             store(scratch, at_prior + k, alpha)
             store(scratch, at_weight + k, weight)
             store(scratch, at_plug_in + k, (n + alpha) * weight)
-            store(scratch, at_sum + k, splat(0))
+            store(scratch, at_sum + k, load_first(doc_out, position * num_topics + k, num_topics - k))
             assigned, mass, tilted = assigned + n, mass + alpha, tilted + (n + alpha) * lean
         # What is left of the document's tilted pseudo-counts once a token is taken out.
         remaining = (max(total(assigned) - 1, 0) + total(mass)) / (total(assigned) + total(mass))
         normaliser, log_sum = np.float32(1 / (total(tilted) * remaining)), 0.0
-        end = indptr[doc + 1]
-        for first in range(indptr[doc], end, STAGE):
+        end = ends[doc]
+        for first in range(starts[doc], end, STAGE):
             size = min(STAGE, end - first)
             for j in range(size):
-                word, summed = cell_words[np.uintp(first + j)], splat(0)
+                cell = np.uintp(first + j)
+                word, summed = cell_words[cell], splat(0)
                 later = min(first + j + STAGE, last_cell)
                 ahead = cell_words[np.uintp(later)]
                 if lists is not None and not ranking:
-                    at, number = locate(lists, later, blocks, False)
-                    for b in range(number):
-                        k = lists[np.uintp(at + b)] * WIDTH
+                    for b in range(lists[np.uintp(later), 0]):
+                        k = lists[np.uintp(later), np.uintp(b + 1)] * WIDTH
                         prefetch(word_counts, ahead * counts_step + k)
                         if word_out is not None:
                             prefetch(word_out, ahead * width + k)
-                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
-                for b in range(number):
-                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                for b in range(blocks if lists is None or ranking else lists[cell, 0]):
+                    k = (b if lists is None or ranking else lists[cell, np.uintp(b + 1)]) * WIDTH
                     if lists is None or ranking:
                         prefetch(word_counts, ahead * counts_step + k)
                         if word_out is None:
@@ -81,13 +84,13 @@ def sweep_cells(
                             prefetch(word_out, word * width + k)
                     pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
                     summed = summed + load(scratch, at_plug_in + k) * pseudo
-                shares[j] = (np.float32(1) if lists is None or ranking else portions[first + j, 0]) / total(summed)
+                shares[j] = (np.float32(1) if lists is None or ranking else portions[cell, 0]) / total(summed)
             for j in range(size):
-                word = cell_words[np.uintp(first + j)]
+                cell = np.uintp(first + j)
+                word = cell_words[cell]
                 share, summed = splat(shares[j]), splat(0)
-                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
-                for b in range(number):
-                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                for b in range(blocks if lists is None or ranking else lists[cell, 0]):
+                    k = (b if lists is None or ranking else lists[cell, np.uintp(b + 1)]) * WIDTH
                     m, eta = load(word_counts, word * counts_step + k), load(word_prior, word * prior_step + k)
                     own = load(scratch, at_plug_in + k) * (m + eta) * share
                     of_doc = positive_part(load(scratch, at_counts + k) - own) + load(scratch, at_prior + k)
@@ -100,28 +103,42 @@ def sweep_cells(
                     log_sum += cell_counts[np.uintp(first + j)] * math.log(totals[j] * normaliser)
             if lists is not None and ranking:
                 for j in range(size):
-                    word, summed = cell_words[np.uintp(first + j)], splat(0)
-                    portions[first + j, 1] = rank(scratch, at_cells + j * width, totals[j], masses, lists, first + j)
-                    at, number = locate(lists, first + j, blocks, False)
-                    for b in range(number):
-                        k = lists[np.uintp(at + b)] * WIDTH
+                    cell = np.uintp(first + j)
+                    word, summed = cell_words[cell], splat(0)
+                    portions[cell, 1] = rank(scratch, at_cells + j * width, totals[j], masses, lists, cell)
+                    for b in range(lists[cell, 0]):
+                        k = lists[cell, np.uintp(b + 1)] * WIDTH
                         pseudo = load(word_counts, word * counts_step + k) + load(word_prior, word * prior_step + k)
                         summed = summed + load(scratch, at_plug_in + k) * pseudo
                         store(scratch, at_cells + j * width + k, splat(0))
-                    portions[first + j, 0] = total(summed) * shares[j]
+                    portions[cell, 0] = total(summed) * shares[j]
             for j in range(size):
-                word = cell_words[np.uintp(first + j)]
-                count = cell_counts[np.uintp(first + j)]
+                cell = np.uintp(first + j)
+                word = cell_words[cell]
+                count = cell_counts[cell]
                 if lists is not None and not ranking:
-                    count *= portions[first + j, 1]
+                    count *= portions[cell, 1]
                 share, unit = splat(count / totals[j]), splat(units[np.uintp(word)])
-                at, number = (0, blocks) if lists is None else locate(lists, first + j, blocks, ranking)
-                for b in range(number):
-                    k = (b if lists is None else lists[np.uintp(at + b)]) * WIDTH
+                for b in range(blocks if lists is None or ranking else lists[cell, 0]):
+                    k = (b if lists is None or ranking else lists[cell, np.uintp(b + 1)]) * WIDTH
                     expected = load(scratch, at_cells + j * width + k) * share
                     store(scratch, at_sum + k, load(scratch, at_sum + k) + expected)
                     if word_out is not None:
                         add_rounded(word_out, word * width + k, expected * unit)
         for k in range(0, width, WIDTH):
             store_first(doc_out, position * num_topics + k, num_topics - k, load(scratch, at_sum + k))
-        log_likelihood[position] = log_sum
+        log_likelihood[position] += log_sum
+
+
+@compiled
+def cut_by_word(starts: np.ndarray, cell_words: np.ndarray, num_words: int, number: int) -> np.ndarray:
+    """For each document, the bounds of its cells in each of `number` equal ranges of words."""
+    cuts = np.empty((number + 1, len(starts) - 1), np.int64)
+    for doc in range(len(starts) - 1):
+        cell = starts[doc]
+        for tile in range(number):
+            while cell < starts[doc + 1] and cell_words[cell] * number < tile * num_words:
+                cell += 1
+            cuts[tile, doc] = cell
+        cuts[number, doc] = starts[doc + 1]
+    return cuts

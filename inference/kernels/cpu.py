@@ -1,29 +1,29 @@
 """The kernel in Numba."""
 
-import os
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 
 from .. import team
 from . import shortlists
-from .cells import STAGE, sweep_cells
+from .cells import STAGE, cut_by_word, sweep_cells
 from .interface import Counts, Side, Stretch, Sweep
 from .lanes import padded_zeros
 from .tables import WordTables, extrapolate
 from .threads import Division, num_parts, run_parts
 
-_RANKED_EVERY = int(os.environ.get("RE", 8))  # sweeps
+_TILE_BYTES, _LEAST_CELLS = 2**22, 24  # of the word counts, and of each document, in a tile
 
 
 class NumbaKernel:
     def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
         self.num_topics, self._team = num_topics, team.current()
         num_docs, num_words = counts.shape
-        words = counts.indices.astype(np.int32)
-        self._cells = counts.indptr.astype(np.int64), words, counts.data.astype(np.float32)
+        self._starts = counts.indptr.astype(np.int64)
+        self._cells = counts.indices.astype(np.int32), counts.data.astype(np.float32)
         self._all_rows, self._sizes = np.arange(num_docs), np.diff(counts.indptr)
         self._tables = WordTables(num_words, num_topics)
         # Word counts are summed as integers, which add alike in any order: threads and processes change nothing.
@@ -32,8 +32,6 @@ class NumbaKernel:
         parts = min(num_parts(counts.nnz), max(2, counts.nnz // num_words // self._team.size))
         self._sums = padded_zeros(parts * num_words, num_topics, np.int32).reshape(parts, num_words, -1)
         self._scratch = [padded_zeros(5 + STAGE, num_topics) for _ in range(parts)]
-        self.shortlists: np.ndarray | None = None
-        self._portions = np.empty((0, 2), np.float32)
 
     def sweep(
         self,
@@ -60,22 +58,21 @@ class NumbaKernel:
         earlier: np.ndarray | None = None,
     ) -> Stretch:
         tables, division = self._tables, Division(self._sizes, len(self._sums), self._team)
-        if self.shortlists is None and self.num_topics >= shortlists.FROM_TOPICS:
-            self.shortlists = shortlists.empty(len(self._cells[1]), self.num_topics)
-            self._portions = np.empty((len(self._cells[1]), 2), np.float32)
         packed, by_word = tables.pack(words), tables.padded("latest", latest.words)
-        earlier = np.zeros((1, self.num_topics), np.float32) if earlier is None else earlier
+        held = earlier = tables.padded("earlier", np.zeros((1, self.num_topics)) if earlier is None else earlier)
         docs, by_doc = docs._replace(counts=docs.counts.copy()), latest.docs[division.own]
         ahead, log_likelihoods = docs.counts[division.own], np.empty((len(by_doc), len(momenta)))
-        sweep = partial(self._pass, self._all_rows, division, docs, tilt, packed, True, self.shortlists)
-        held = tables.padded("held", earlier)
+        sweep, ranked = partial(self._pass, self._all_rows, division, docs, tilt, packed, True), None
         for step, momentum in enumerate(momenta):
-            if self.shortlists is not None and (step % _RANKED_EVERY == 0 or not momenta[step - 1]):
-                unlisted, exact = sweep(ranking=True)
-                held = tables.padded("held", tables.collect(self._summed(), self._units) + earlier)
-            new, log_likelihoods[:, step] = sweep()
-            if self.shortlists is not None:
-                new, log_likelihoods[:, step] = new + unlisted, exact
+            if ranked is None or step == ranked + shortlists.RANKED_EVERY:
+                # Lists would soon be stale while the counts jump, and are not worth making for a sweep or two.
+                if momentum and len(momenta) - step > 2 and self.num_topics >= shortlists.FROM_TOPICS:
+                    ranked, (unlisted, exact) = step, sweep(self._shortlists, ranking=True)
+                    held = tables.held(self._summed(), self._units, earlier)
+            if ranked is None:
+                new, log_likelihoods[:, step] = sweep()
+            else:
+                new, log_likelihoods[:, step] = sweep(self._shortlists)[0] + unlisted, exact
             tables.advance(self._summed(), self._units, held, by_word, momentum)
             extrapolate(new.ravel(), by_doc.ravel(), np.float32(momentum), ahead.ravel())
             by_doc = new
@@ -85,6 +82,16 @@ class NumbaKernel:
             division.joined(log_likelihoods).sum(0),
         )
 
+    @cached_property
+    def _shortlists(self) -> tuple[np.ndarray, np.ndarray]:
+        return shortlists.empty(len(self._cells[0]), self.num_topics)
+
+    @cached_property
+    def _tiles(self) -> np.ndarray:
+        """Where each document's cells pass from one range of words to the next. A range's rows stay in the cache."""
+        number = max(min(self._sums[0].nbytes // _TILE_BYTES, int(self._sizes.mean()) // _LEAST_CELLS), 1)
+        return cut_by_word(self._starts, self._cells[0], self._sums.shape[1], number)
+
     def _pass(
         self,
         rows: np.ndarray,
@@ -93,21 +100,24 @@ class NumbaKernel:
         tilt: np.ndarray | None,
         words: tuple[np.ndarray, ...],
         by_word: bool,
-        lists: np.ndarray | None = None,
+        lists: tuple[np.ndarray | None, np.ndarray] = shortlists.NONE,
         ranking: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The counts and log-likelihoods of this process's share of the rows. Word counts go to the sums."""
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
         inputs, rows = (
-            (*self._cells, *docs, tilt, *words, self._units, lists, self._portions, ranking),
+            (*self._cells, *docs, tilt, *words, self._units, *lists, ranking),
             rows[division.own],
         )
-        doc_counts, log_likelihood = np.empty((len(rows), self.num_topics), np.float32), np.empty(len(rows))
+        doc_counts, log_likelihood = np.zeros((len(rows), self.num_topics), np.float32), np.zeros(len(rows))
+        tiled = by_word and self.num_topics >= shortlists.FROM_TOPICS and (ranking or lists[0] is None)
+        cuts = self._tiles if tiled else (self._starts[:-1], self._starts[1:])
 
         def sweep_part(part: int) -> None:
             span = division.parts[part]
             outputs = doc_counts[span], self._sums[part] if by_word else None, log_likelihood[span]
-            sweep_cells(rows[span], *inputs, *outputs, self._scratch[part])
+            for tile in pairwise(cuts):
+                sweep_cells(rows[span], *tile, *inputs, *outputs, self._scratch[part])
 
         run_parts(sweep_part, len(division.parts))
         return doc_counts, log_likelihood

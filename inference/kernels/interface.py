@@ -69,8 +69,6 @@ class Kernel(Protocol):
     A kernel that is made within a team of processes shares its work with them, and gives each the whole result.
     """
 
-    shortlists: np.ndarray | None  # each cell's leading topics, if the last `run` kept to those
-
     def sweep(
         self,
         docs: Side,

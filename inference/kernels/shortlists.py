@@ -1,60 +1,47 @@
-"""With many topics, each cell lists the few blocks of sixteen that hold nearly all of its probability.
+"""With many topics, each cell lists the few blocks of sixteen that hold most of its probability.
 
-A block is one vector and one cache line, so a listed block costs no more than a single topic would. All lists lie in
-one array: `SLOTS` for each cell, of which the first is the length, and then the list of all blocks.
+Sweeps then share out only that portion among only those blocks. The other topics keep the counts that they had when the
+lists were made, so the fixed point is that of full sweeps (the sparse EM of Neal and Hinton, 1998). A block is one
+vector and one cache line, so it costs no more than a single topic would.
 """
-
-import os
 
 import numpy as np
 
 from .lanes import WIDTH, load, total
 from .threads import inlined
 
-FROM_TOPICS = int(os.environ.get("FT", 192))  # with fewer, the lists cost more than they save
-SLOTS = int(os.environ.get("SL", 16))
-_LEAST_SHARE = np.float32(os.environ.get("LS", 0.01))  # of a cell's probability, for a block to be listed
-_MOST_LOST = np.float32(os.environ.get("ML", 0.2))
+FROM_TOPICS = 256  # with fewer, the lists cost more than they save
+RANKED_EVERY = 8  # sweeps
+NONE = None, np.empty((0, 2), np.float32)
+
+_SLOTS = 16  # for each cell: the length of its list, and then the blocks
+_LEAST_SHARE = np.float32(0.01)  # of a cell's probability, for a block to be listed
 
 
-def empty(num_cells: int, num_topics: int) -> np.ndarray:
-    """A length of zero stands for all blocks."""
-    blocks = -(-num_topics // WIDTH)
-    lists = np.zeros(num_cells * SLOTS + blocks, np.min_scalar_type(blocks))
-    lists[-blocks:] = np.arange(blocks)
-    return lists
-
-
-@inlined
-def locate(lists: np.ndarray, cell: int, blocks: int, everything: bool) -> tuple[int, int]:
-    """Where a cell's blocks are listed, and their number."""
-    number = np.intp(lists[np.uintp(cell * SLOTS)])
-    return (len(lists) - blocks, blocks) if everything or not number else (cell * SLOTS + 1, number)
+def empty(num_cells: int, num_topics: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lists, and the listed portions of each cell's probability: with its own share, and without."""
+    lists = np.zeros((num_cells, _SLOTS), np.min_scalar_type(num_topics // WIDTH))
+    return lists, np.empty((num_cells, 2), np.float32)
 
 
 @inlined
-def rank(
-    scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int
-) -> np.float32:
-    """List a cell's blocks by the weights in `scratch`, which sum to `whole`. Returns the share that is listed."""
+def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int) -> float:
+    """List a cell's blocks by the weights in `scratch`, which sum to `whole`. Returns the portion that is listed."""
     for block in range(len(masses)):
         masses[block] = total(load(scratch, at + block * WIDTH))
-    least = whole * _LEAST_SHARE
-    while True:
-        number, kept = 0, np.float32(0)
+    least, number, kept = max(whole * _LEAST_SHARE, np.float32(1e-37)), np.int32(_SLOTS), np.float32(0)
+    for _ in range(8):
+        number, kept = np.int32(0), np.float32(0)
         for block in range(len(masses)):
-            listed = masses[block] >= least
-            number, kept = number + listed, kept + masses[block] * np.float32(listed)
-        if not kept >= whole * (1 - _MOST_LOST) or not least > 0:
-            lists[np.uintp(cell * SLOTS)] = 0
-            return np.float32(1)
-        if number < SLOTS:
+            number += np.int32(masses[block] >= least)
+            kept += masses[block] if masses[block] >= least else np.float32(0)
+        if number < _SLOTS:
             break
         least *= np.float32(1.5)
-    slot = 1
+    slot = np.uintp(1)
     for block in range(len(masses)):
         # Without a branch: a block that is not wanted is overwritten, or lands on the length, which is written last.
-        lists[np.uintp(cell * SLOTS + slot % SLOTS)] = block
-        slot += masses[block] >= least
-    lists[np.uintp(cell * SLOTS)] = number
+        lists[np.uintp(cell), slot % np.uintp(_SLOTS)] = block
+        slot += np.uintp(masses[block] >= least)
+    lists[np.uintp(cell), 0] = number if number < _SLOTS else 0  # only if the weights are not finite
     return kept / whole

@@ -24,20 +24,20 @@ class WordTables:
         return self._packed
 
     def padded(self, name: str, table: np.ndarray) -> np.ndarray:
-        key = name, len(table)
-        if key not in self._buffers:
-            self._buffers[key] = padded_zeros(len(table), self.num_topics)
-        _copy(table, self._buffers[key][:, : self.num_topics])
-        return self._buffers[key]
+        _copy(table, self._buffer(name, len(table))[:, : self.num_topics])
+        return self._buffer(name, len(table))
 
     def unpadded(self, table: np.ndarray) -> np.ndarray:
         return _copy(table[:, : self.num_topics], np.empty((len(table), self.num_topics), np.float32))
 
     def collect(self, sums: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Add up the threads' tables, and clear them."""
-        counts = np.empty((self.num_words, self.num_topics), np.float32)
-        run_rows(lambda *span: _collect(*span, sums, units, counts), self.num_words, counts.size / WIDTH)
-        return counts
+        return self._collected(sums, units, np.empty((self.num_words, self.num_topics), np.float32))
+
+    def held(self, sums: np.ndarray, units: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        """Likewise, in padded rows and on top of `earlier`."""
+        counts = self._collected(sums, units, self._buffer("held", self.num_words))
+        return np.add(counts, earlier, out=counts) if earlier.any() else counts
 
     def advance(
         self, sums: np.ndarray, units: np.ndarray, earlier: np.ndarray, latest: np.ndarray, momentum: float
@@ -48,6 +48,15 @@ class WordTables:
         inputs = sums, units, earlier, prior, np.float32(momentum)
         run_rows(lambda *span: _advance(*span, *inputs, latest, ahead, sizes), len(sizes), ahead.size / WIDTH)
         scale[0, : self.num_topics] = 1 / sizes.sum(0)[: self.num_topics]
+
+    def _buffer(self, name: str, rows: int) -> np.ndarray:
+        if (name, rows) not in self._buffers:
+            self._buffers[name, rows] = padded_zeros(rows, self.num_topics)
+        return self._buffers[name, rows]
+
+    def _collected(self, sums: np.ndarray, units: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        run_rows(lambda *span: _collect(*span, sums, units, counts), self.num_words, counts.size / WIDTH)
+        return counts
 
 
 def _copy(source: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ def test_the_gibbs_pass_matches_enumeration(num_topics):
         first, second, total = first + weight * whole, second + weight * whole**2, total + weight
     chain = Assignments(sp.csr_matrix([[2, 1], [0, 0]]), num_topics, np.arange(2))
     sides = Side(np.zeros((2, num_topics), np.float32), alpha), Side.fixed(topic_word.T)
-    np.testing.assert_allclose(chain.resample(*sides, tilt, 1, 200_000)[0], first / total, atol=0.015)
+    np.testing.assert_allclose(chain.averaged(*sides, tilt, 1, 200_000)[0], first / total, atol=0.015)
     squares = []
     for seed in rng.integers(2**62, size=8000):
         chain.resample(*sides, tilt, seed, 5)
