@@ -45,7 +45,7 @@ def measure(case: Case, data: Split | None, name: str, seed: int, budget: float)
     """Train in a fresh process, and score its snapshots when it has ended. Without data, only warm the caches."""
     job = {"case": case, "name": name, "seed": seed, "budget": budget}
     with tempfile.TemporaryDirectory() as folder:
-        caches = ("NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR") if name == COLD else ()
+        caches = ("NUMBA_CACHE_DIR", "TOPICZOO_CACHE_DIR") if name == COLD else ()
         environment = os.environ | {cache: tempfile.mkdtemp(dir=folder) for cache in caches}
         if not is_among(name, [OURS]):  # idle BLAS threads would spin beside a peer's own workers
             environment |= {"OPENBLAS_NUM_THREADS": "1"}

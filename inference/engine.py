@@ -83,10 +83,10 @@ class Engine:
             return self._step(batch)
 
     def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
-        """One step, or as many, up to `most`, as the kernel can make before anything else has to move."""
-        if not self._stretches:
-            return [self.step(batch)]
+        """Up to `most` steps, as far as the next update of the other sites: within the kernel, if only counts move."""
         number = most if batch else next((ahead for ahead in range(1, most) if self._due(ahead)), most)
+        if not self._stretches:
+            return [self.step(batch) for _ in range(number)]
         self.steps += number
         with self._naming_the_step():
             return self._stretch(number, batch)

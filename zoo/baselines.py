@@ -42,4 +42,5 @@ def lsi(corpus: Corpus, num_topics: int, seed: int = 0) -> LSI:
 
     require_whole("num_topics", num_topics, 1, min(corpus.counts.shape) - 1)
     steps = TfidfTransformer(), TruncatedSVD(num_topics, algorithm="arpack", random_state=seed)
+    corpus.check_stored()
     return LSI(corpus, make_pipeline(*steps).fit(corpus.counts))

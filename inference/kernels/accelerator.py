@@ -53,7 +53,7 @@ class JaxKernel:
         tilt: np.ndarray | None = None,
         earlier: np.ndarray | None = None,
     ) -> Stretch:
-        padded = np.pad(np.float32(momenta), (0, -len(momenta) % _MOMENTA))
+        padded = np.pad(np.array(momenta, np.float32), (0, -len(momenta) % _MOMENTA))
         earlier = np.zeros((1, self.num_topics), np.float32) if earlier is None else earlier
         inputs = docs, words, self._tilt(tilt), latest, earlier, padded, np.int32(len(momenta))
         found = self._call(_run, self._all_cells, *inputs)
@@ -79,7 +79,7 @@ class JaxKernel:
 
 @cache
 def _sharded(function: Callable[..., Any], mesh: Mesh, shape: tuple[int, int]) -> Callable[..., Any]:
-    layouts = {"in_specs": (PartitionSpec(_AXIS), PartitionSpec()), "out_specs": PartitionSpec()}
+    layouts: Any = {"in_specs": (PartitionSpec(_AXIS), PartitionSpec()), "out_specs": PartitionSpec()}
     on_each = jax.shard_map(
         lambda cells, tables: function(shape, cells, *tables), mesh=mesh, check_vma=False, **layouts
     )

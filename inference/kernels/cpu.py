@@ -21,7 +21,7 @@ _TILE_BYTES, _LEAST_CELLS = 2**22, 24  # of the word counts, and of each documen
 class NumbaKernel:
     def __init__(self, counts: sp.csr_matrix, num_topics: int) -> None:
         self.num_topics, self._team = num_topics, team.current()
-        num_docs, num_words = counts.shape
+        (num_docs, num_words), self._many_topics = counts.shape, num_topics >= shortlists.FROM_TOPICS
         self._starts = counts.indptr.astype(np.int64)
         self._cells = counts.indices.astype(np.int32), counts.data.astype(np.float32)
         self._all_rows, self._sizes = np.arange(num_docs), np.diff(counts.indptr)
@@ -64,11 +64,11 @@ class NumbaKernel:
         ahead, log_likelihoods = docs.counts[division.own], np.empty((len(by_doc), len(momenta)))
         sweep, ranked = partial(self._pass, self._all_rows, division, docs, tilt, packed, True), None
         for step, momentum in enumerate(momenta):
-            if ranked is None or step == ranked + shortlists.RANKED_EVERY:
-                # Lists would soon be stale while the counts jump, and are not worth making for a sweep or two.
-                if momentum and len(momenta) - step > 2 and self.num_topics >= shortlists.FROM_TOPICS:
-                    ranked, (unlisted, exact) = step, sweep(self._shortlists, ranking=True)
-                    held = tables.held(self._summed(), self._units, earlier)
+            # Lists would soon be stale while the counts jump, and are not worth making for a sweep or two.
+            worthwhile = self._many_topics and momentum and len(momenta) - step > 2
+            if worthwhile and (ranked is None or step >= ranked + shortlists.RANKED_EVERY):
+                ranked, (unlisted, exact) = step, sweep(self._shortlists, ranking=True)
+                held = tables.held(self._summed(), self._units, earlier)
             if ranked is None:
                 new, log_likelihoods[:, step] = sweep()
             else:
@@ -110,7 +110,7 @@ class NumbaKernel:
             rows[division.own],
         )
         doc_counts, log_likelihood = np.zeros((len(rows), self.num_topics), np.float32), np.zeros(len(rows))
-        tiled = by_word and self.num_topics >= shortlists.FROM_TOPICS and (ranking or lists[0] is None)
+        tiled = by_word and self._many_topics and (ranking or lists[0] is None)
         cuts = self._tiles if tiled else (self._starts[:-1], self._starts[1:])
 
         def sweep_part(part: int) -> None:

@@ -5,6 +5,8 @@ lists were made, so the fixed point is that of full sweeps (the sparse EM of Nea
 vector and one cache line, so it costs no more than a single topic would.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .lanes import WIDTH, load, total
@@ -25,7 +27,7 @@ def empty(num_cells: int, num_topics: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @inlined
-def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int) -> float:
+def rank(scratch: np.ndarray, at: int, whole: np.float32, masses: np.ndarray, lists: np.ndarray, cell: int) -> Any:
     """List a cell's blocks by the weights in `scratch`, which sum to `whole`. Returns the portion that is listed."""
     for block in range(len(masses)):
         masses[block] = total(load(scratch, at + block * WIDTH))

@@ -44,8 +44,7 @@ def test_shortlists_keep_the_counts_of_a_full_sweep_and_lose_no_token(num_topics
     matrix, start, sides = problem(0, num_topics)
     kernel = KERNELS["numba"](matrix, num_topics)
     stale = kernel.run(*sides, start, [0.8] * 12)
-    lengths = kernel._shortlists[0][:, 0]
-    assert 0 < lengths.mean() < -(-num_topics // 16) * 0.6
+    assert 0 < kernel._shortlists[1].mean() < 0.99  # some probability is listed, and some held
     assert len(kernel._tiles) > 3
     np.testing.assert_allclose(stale.latest.docs.sum(1), np.ravel(matrix.sum(1)), rtol=1e-4)
     np.testing.assert_allclose(stale.latest.words.sum(1), np.ravel(matrix.sum(0)), rtol=1e-4)

@@ -122,6 +122,7 @@ def _by_completion(held: str, choose: Callable[[Corpus, np.random.Generator], li
 
 
 def _unpruned(corpus: Corpus) -> Corpus:
+    corpus.check_stored()
     if not corpus.pruned:
         return corpus
     counts = sp.hstack([corpus.counts, corpus.pruned[0]], "csr").sorted_indices()

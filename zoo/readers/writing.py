@@ -22,6 +22,7 @@ from .spreadsheets import as_csv
 
 def write(corpus: Corpus, path: PathLike, *, format: str | None = None, overwrite: bool = False) -> None:
     """Write the counts as Matrix Market, UCI, LDA-C, SVMlight, MALLET or `.npz`, so that `read` finds all again."""
+    corpus.check_stored()
     path = require_writable(path, overwrite)
     format = files.format_of(path, format)
     if format not in _LINES and (format != "npz" or files.is_zipped(path)):
