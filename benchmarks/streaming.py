@@ -1,6 +1,5 @@
 """Memory and time of a fit from disk: `streaming.py [MILLIONS_OF_TOKENS ...]`. It needs 5 GB of temporary disk."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 from cases import Case, split
-from one_fit import peak_megabytes
+from one_fit import peak_megabytes, yardstick
 from scorer import score
 
 import topiczoo as tz
@@ -27,8 +26,8 @@ def planted() -> np.ndarray:
     return np.array([np.searchsorted(row, (np.arange(QUANTILES) + 0.5) / QUANTILES) for row in cdf], np.int32)
 
 
-def chunks(tokens: int) -> Iterator[sp.csr_matrix]:
-    rng, table = np.random.default_rng(1), planted()
+def chunks(tokens: int, seed: int = 1) -> Iterator[sp.csr_matrix]:
+    rng, table = np.random.default_rng(seed), planted()
     for _ in range(tokens // (LENGTH * CHUNK)):
         sizes = rng.multinomial(LENGTH, rng.dirichlet(np.full(TOPICS, 0.05), CHUNK))
         topics = np.repeat(np.tile(np.arange(TOPICS), CHUNK), sizes.ravel())
@@ -43,12 +42,12 @@ def fit_folder(folder: str) -> None:
     fit = tz.fit(tz.models.lda, tz.read(folder), num_topics=TOPICS)
     seconds, megabytes = time.perf_counter() - started, peak_megabytes()
     truth = np.array([np.bincount(row, minlength=WORDS) / QUANTILES for row in planted()])
-    overlap = np.sqrt(truth) @ np.sqrt(fit.topic_word.to_numpy()).T
-    found = int((overlap.max(1) > 0.95).sum())
+    test = next(chunks(LENGTH * CHUNK, seed=2))[:300]
+    ours, best = (
+        yardstick.completion_perplexity(each, *yardstick.thin(test, 0.5), [0.05]) for each in (fit.topic_word, truth)
+    )
     print(
-        json.dumps(
-            {"seconds": round(seconds), "MB": round(megabytes), "visits": len(fit.history), "topics found": found}
-        )
+        f"  {seconds:.0f} s, {megabytes:.0f} MB, {len(fit.history)} visits; perplexity {ours:.0f}, planted {best:.0f}"
     )
 
 
@@ -74,5 +73,5 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--fit"]:
         fit_folder(sys.argv[2])
     else:
-        for size in sys.argv[1:] or ["real", "76", "300"]:
+        for size in sys.argv[1:] or ["real", "30", "300"]:
             real() if size == "real" else simulated(int(size))
