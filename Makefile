@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow notebooks refresh-notebooks lint bench bench-features bench-mcmc
+.PHONY: demo test test-slow notebooks refresh-notebooks lint bench bench-features bench-scale bench-mcmc
 
 demo: $(VENV)/.installed
 	$(BIN)/topiczoo demo
@@ -33,8 +33,13 @@ RACE ?= --seeds 3
 bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/race.py $(RACE)
 
+bench-scale: $(VENV)/.installed-bench
+	$(BIN)/python benchmarks/streaming.py
+	$(BIN)/python benchmarks/processes.py
+
 bench-features: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/catalogue.py
 	$(BIN)/python benchmarks/reading.py

@@ -7,40 +7,41 @@ import socket
 import subprocess
 import sys
 import time
-from importlib import import_module
+import warnings
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 
-def member(job: dict[str, Any]) -> list[dict[str, Any]]:
-    """Fits twice: first cold, then with everything compiled."""
-    yardstick = import_module("one_fit").yardstick
+def member(job: dict[str, Any]) -> dict[str, Any]:
+    from cases import Case, split
+    from scorer import score
+
     import topiczoo as tz
     from topiczoo.inference import team
 
-    own, distributed = team.current(), job["size"] > 1
-    if distributed:
+    if distributed := job["size"] > 1:
         tz.connect(f"127.0.0.1:{job['port']}", job["size"], job["rank"])
-    train, seen, held = yardstick.split_documents(yardstick.load(job["corpus"])[0])
-    corpus, method, rows, topics = tz.Corpus.from_counts(train), tz.SVI(distributed=distributed), [], []
-    if distributed:
-        with team.together() as own:  # the clocks start once all have loaded the corpus
-            pass
-    for run in ("first", "second"):
-        started, sent, exchanging = time.perf_counter(), own.bytes_sent, own.seconds
-        fit = tz.fit(tz.models.lda, corpus, num_topics=job["topics"], seed=job["seed"], method=method)
-        seconds, steps = time.perf_counter() - started, len(fit.history)
-        row = {"fit": run, "processes": own.size, "rank": own.rank, "seconds": seconds, "steps": steps}
-        traffic = {
-            "MB sent per step": (own.bytes_sent - sent) / steps / 1e6,
-            "in collectives": own.seconds - exchanging,
-        }
-        rows.append(row | traffic)
-        topics.append(fit.topic_word.to_numpy())
-    for row, found in zip(rows, topics, strict=True):
-        row["perplexity"] = yardstick.completion_perplexity(found, seen, held)
-    return rows
+    own, data = (
+        team.everyone() if distributed else team.current(),
+        split(case := Case("lda", job["corpus"], job["topics"])),
+    )
+    fit = partial(tz.fit, tz.models.lda, tz.Corpus.from_counts(data.train), num_topics=case.topics, seed=job["seed"])
+    with warnings.catch_warnings(action="ignore"):  # this warms the caches, and starts the clocks together
+        fit(method=tz.SVI(distributed=distributed, max_steps=5))
+    started, sent, exchanging = time.perf_counter(), own.bytes_sent, own.seconds
+    fitted = fit(method=tz.SVI(distributed=distributed))
+    seconds, steps = time.perf_counter() - started, len(fitted.history)
+    return {
+        "processes": own.size,
+        "rank": own.rank,
+        "seconds": seconds,
+        "steps": steps,
+        "MB sent per step": (own.bytes_sent - sent) / steps / 1e6,
+        "in collectives": own.seconds - exchanging,
+        "perplexity": score(case, data, {"topic_word": fitted.topic_word.to_numpy()}),
+    }
 
 
 def measured(options: argparse.Namespace, cores: list[int]) -> list[dict[str, Any]]:
@@ -55,7 +56,7 @@ def measured(options: argparse.Namespace, cores: list[int]) -> list[dict[str, An
     outputs = [process.communicate()[0] for process in processes]
     if any(process.returncode for process in processes):
         sys.exit("A process failed: see its error above.")
-    return [row for output in outputs for row in json.loads(output)]
+    return [json.loads(output.splitlines()[-1]) for output in outputs]
 
 
 def main() -> None:
@@ -71,12 +72,11 @@ def main() -> None:
     if len(cores) < 2:
         sys.exit("This benchmark needs two cores.")
     table = pd.DataFrame(measured(options, cores[:1]) + measured(options, cores[:2]))
-    print(table.sort_values(["fit", "processes", "rank"]).round(2).to_string(index=False))
+    print(table.round(2).to_string(index=False))
     print("Seconds in collectives include waiting for the slower process. Bytes are payload, without TCP's headers.")
-    for run, rows in table.groupby("fit"):
-        one, two = (rows[rows["processes"] == size].max() for size in (1, 2))
-        speed_up, change = one["seconds"] / two["seconds"], two["perplexity"] / one["perplexity"] - 1
-        print(f"{run} fit: two processes are {speed_up:.2f}x as fast, and perplexity changes by {change:+.3%}")
+    one, two = (table[table["processes"] == size].max() for size in (1, 2))
+    speed_up, change = one["seconds"] / two["seconds"], two["perplexity"] / one["perplexity"] - 1
+    print(f"Two processes are {speed_up:.2f}x as fast, and perplexity changes by {change:+.3%}")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def run(case: Case, options: argparse.Namespace) -> list[str]:
         label = f"{case}, {name}, seed {seed}"
         try:
             if is_among(name, [OURS]) and not warm:
-                warm = bool(measure(case, None, OURS, seed, options.budget))
+                warm = bool(measure(case, None, CUT_SHORT[1], seed, options.budget))
             record = measure(case, data, name, seed, options.budget)
         except subprocess.CalledProcessError:
             failed.append(label)
