@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+
+import jax
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -73,3 +78,25 @@ def test_many_topics_predict_as_well_with_shortlists(monkeypatch):
     listed = perplexity()
     monkeypatch.setattr(shortlists, "FROM_TOPICS", 10**6)
     assert listed == pytest.approx(perplexity(), rel=0.02)
+
+
+def test_the_jax_kernel_gives_one_result_on_several_devices(tmp_path):
+    script = """
+import sys, jax, numpy as np, topiczoo as tz
+assert jax.device_count() == 3
+method = tz.SVI(kernel="jax", gibbs_steps=0)
+fit = tz.fit(tz.models.lda, tz.testing.example_corpus(), num_topics=4, alpha=0.1, eta=0.05, method=method)
+np.save(sys.argv[1], fit.topic_word)
+"""
+    devices = {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", script, tmp_path / "found.npy"], check=True, env=os.environ | devices)
+    one = tz.fit(
+        tz.models.lda, tz.testing.example_corpus(), num_topics=4, alpha=0.1, eta=0.05, method=tz.SVI(gibbs_steps=0)
+    )
+    np.testing.assert_allclose(np.load(tmp_path / "found.npy"), one.topic_word, atol=1e-5)
+
+
+@pytest.mark.parametrize(("backend", "kernel"), [("cpu", "numba"), ("gpu", "jax")])
+def test_the_kernel_follows_the_backend(monkeypatch, backend, kernel):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    assert tz.SVI().chosen_kernel == kernel

@@ -1,8 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from catalogue import MODELS
-from planted import full_corpus
+from catalogue import CORPUS, MODELS
 
 import topiczoo as tz
 
@@ -74,8 +73,8 @@ def test_many_unknown_words_are_reported():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_every_fast_model_keeps_its_topics_through_an_update(name):
-    corpus, (model, options) = full_corpus(), MODELS[name]
-    fit = tz.fit(model, corpus[: len(corpus) * 3 // 4], num_topics=4, **options)
+    corpus = CORPUS
+    fit = tz.fit(MODELS[name], corpus[:300], num_topics=4)
     if not fit.plan.fast:
         with pytest.raises(ValueError, match="fast SVI engine"):
             fit.update(corpus[len(fit.corpus) :])
