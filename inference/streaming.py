@@ -152,34 +152,36 @@ class FromDisk(Course):
         return found.latest
 
     def _learn(self, rows: np.ndarray, matrix: sp.csr_matrix, counts: Counts, passes: int, index: int) -> None:
-        """Add a batch's whole counts to the evidence. A prior that all documents share needs only the first few."""
-        state, (doc_site, word_site), last = self.state, self._names, index == len(self._batches) - 1
+        """A prior that all documents share needs only a pass's first batches."""
+        state, word_site = self.state, self._names[1]
         if not self._learner:
             return
-        shared = len(self._docs.concentration) == 1
-        if sampled := not shared or self._totals.sum() < CELLS_PER_BATCH:
-            chain = Assignments(matrix, self.survey.num_topics, document_keys(matrix))
-            docs, words, tilt = self._sides(rows, counts)
-            chain.resample(Side.fixed(docs.counts + docs.prior), words, tilt, new_key(self.rng))
-            chain.resample(docs, words, tilt, new_key(self.rng), _GIBBS_PASSES)
-            if doc_site in state.plan.learned:
-                found = summarise(chain.doc_counts, of_rows(self._docs.concentration, rows), False)
-                for known, new in zip(self._evidence[:2], found, strict=True):
-                    if shared:
-                        known[doc_site] = new + (known[doc_site] if index else 0)
-                    else:
-                        known.setdefault(doc_site, np.zeros((self.corpus.num_docs, new.shape[1]), np.float32))[rows] = (
-                            new
-                        )
-            if word_site in state.plan.learned:
-                self._seen[1] = chain.word_counts() + (self._seen[1] if index else 0)
+        if sampled := len(self._docs.concentration) > 1 or self._totals.sum() < CELLS_PER_BATCH:
+            self._add_evidence(rows, matrix, counts, afresh=not index)
         # Where each document has its own prior, an update costs as much as a batch: they grow rarer.
-        if last or (sampled and not passes and (index + 1).bit_count() == 1):
+        if index == len(self._batches) - 1 or (sampled and not passes and (index + 1).bit_count() == 1):
             if word_site in state.plan.learned:
                 found = summarise(self._seen[1], self._words.concentration, True)
                 self._evidence.tables[word_site], self._evidence.exposures[word_site] = found
             self._learner.fit_to(state.values(), self._evidence)
             state.refresh(self.corpus.lengths)
+
+    def _add_evidence(self, rows: np.ndarray, matrix: sp.csr_matrix, counts: Counts, afresh: bool) -> None:
+        """Whole counts, from a short chain that starts at the documents' expected proportions."""
+        (doc_site, word_site), concentration = self._names, self._docs.concentration
+        chain = Assignments(matrix, self.survey.num_topics, document_keys(matrix))
+        docs, words, tilt = self._sides(rows, counts)
+        chain.resample(Side.fixed(docs.counts + docs.prior), words, tilt, new_key(self.rng))
+        chain.resample(docs, words, tilt, new_key(self.rng), _GIBBS_PASSES)
+        if word_site in self.state.plan.learned:
+            self._seen[1] = chain.word_counts() + (0 if afresh else self._seen[1])
+        if doc_site in self.state.plan.learned:
+            found = summarise(chain.doc_counts, of_rows(concentration, rows), False)
+            for known, new in zip(self._evidence[:2], found, strict=True):
+                if len(concentration) == 1:
+                    known[doc_site] = new + (0 if afresh else known[doc_site])
+                else:
+                    known.setdefault(doc_site, np.zeros((len(concentration), new.shape[1]), np.float32))[rows] = new
 
     def _average_short_documents(self) -> None:
         assert self.corpus.stored

@@ -105,10 +105,8 @@ class NumbaKernel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The counts and log-likelihoods of this process's share of the rows. Word counts go to the sums."""
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
-        inputs, rows = (
-            (*self._cells, *docs, tilt, *words, self._units, *lists, ranking),
-            rows[division.own],
-        )
+        inputs = *self._cells, *docs, tilt, *words, self._units, *lists, ranking
+        rows = rows[division.own]
         doc_counts, log_likelihood = np.zeros((len(rows), self.num_topics), np.float32), np.zeros(len(rows))
         tiled = by_word and self._many_topics and (ranking or lists[0] is None)
         cuts = self._tiles if tiled else (self._starts[:-1], self._starts[1:])
