@@ -10,6 +10,7 @@ from .kernels import Kernel, Side
 from .kernels.assignments import Assignments, count_tables
 from .kernels.branches import draw_branches
 from .kernels.hashing import new_key
+from .kernels.sparse_gibbs import SparseChain
 from .kernels.variates import draw_dirichlet
 from .plan import Rule
 from .program import SHARES
@@ -28,7 +29,9 @@ class GradientLearner:
         beside = {name for term in state.plan.terms if reads.terms[term] & names for name in reads.terms[term]}
         self._drawn = [name for name in state.plan.messaged if name in beside and name in reads.concentrations]
 
-    def update(self, counts: dict[str, np.ndarray], assignments: Assignments | None, lengths: np.ndarray) -> None:
+    def update(
+        self, counts: dict[str, np.ndarray], assignments: Assignments | SparseChain | None, lengths: np.ndarray
+    ) -> None:
         state, values = self.state, self.state.values()
         evidence = Evidence({}, {}, {side: counts[side] for side in self.sides})
         if assignments:

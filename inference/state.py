@@ -87,6 +87,13 @@ class State:
         return bool(self._read) or self.plan.reads_shares
 
     @property
+    def only_counts(self) -> bool:
+        """Whether the words meet nothing but two collapsed Dirichlets, whose priors their whole counts can inform."""
+        survey, plan = self.program.survey, self.plan
+        others = self.follows_counts or survey.versions or survey.truncated or plan.sites(Rule.ENUMERATED, Rule.TUNED)
+        return not others and all(map(plan.collapses, INPUTS))
+
+    @property
     def tilt(self) -> np.ndarray | None:
         if self.logistic or self.plan.tree:
             # Their side says only how far one token moves the proportions. This makes it give the proportions too.

@@ -16,7 +16,6 @@ from .kernels import Counts, Kernel, Side, of_rows
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys, new_key
 from .learning import GradientLearner, summarise
-from .plan import Rule
 from .posterior import Posterior
 from .progress import restore
 from .settings import progress_bar
@@ -32,11 +31,10 @@ _SLACK = 10  # times the tolerance: every step is a pass over a corpus that is t
 
 def chosen(job: Job, state: State) -> bool:
     """Whether to stream. Only a model whose documents meet in nothing but the topics and their priors can be."""
-    corpus, plan, survey = job.model.corpus, state.plan, state.program.survey
+    corpus, plan = job.model.corpus, state.plan
     if not corpus.stored or not (job.settings.batch_size or corpus.counts.nnz > _STREAMED_FROM):
         return False
-    others = state.follows_counts or survey.versions or survey.truncated or plan.sites(Rule.ENUMERATED, Rule.TUNED)
-    if others or not all(map(plan.collapses, INPUTS)):
+    if not state.only_counts:
         plan.note("words", "read into memory, since this model cannot be fitted a batch at a time")
         return False
     return True

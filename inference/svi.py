@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from . import continuation, stock, streaming, team
+from . import continuation, sampled, stock, streaming, team
 from .convergence import ConvergenceWarning
 from .course import Job
 from .plan import Plan, read, stock_plan
@@ -54,4 +54,6 @@ def run_engine(job: Job, program: Program, plan: Plan) -> Posterior:
     # BLAS threads that spin between calls take the cores from the kernel.
     with threadpool_limits(1, "blas"):
         state = State(program, plan, np.random.default_rng(job.seed), centres=centres)
-        return (streaming.FromDisk if streaming.chosen(job, state) else InMemory)(job, state).run()
+        if streaming.chosen(job, state):
+            return streaming.FromDisk(job, state).run()
+        return (sampled.Sampled if sampled.chosen(job, state) else InMemory)(job, state).run()

@@ -46,6 +46,10 @@ class Assignments:
         self._keys = keys
         self.doc_counts = np.zeros((counts.shape[0], num_topics), np.float32)
 
+    @property
+    def topics(self) -> np.ndarray:
+        return self._topics
+
     def restored(self) -> None:
         require_topics(self._topics, -1, self._num_topics)
 

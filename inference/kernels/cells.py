@@ -131,13 +131,14 @@ def sweep_cells(
 
 
 @compiled
-def cut_by_word(starts: np.ndarray, cell_words: np.ndarray, num_words: int, number: int) -> np.ndarray:
-    """For each document, the bounds of its cells in each of `number` equal ranges of words."""
+def cut_by_word(starts: np.ndarray, cell_words: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """For each document, the bounds of its cells in each of these ranges of words."""
+    number = len(bounds) - 1
     cuts = np.empty((number + 1, len(starts) - 1), np.int64)
     for doc in range(len(starts) - 1):
         cell = starts[doc]
         for tile in range(number):
-            while cell < starts[doc + 1] and cell_words[cell] * number < tile * num_words:
+            while cell < starts[doc + 1] and cell_words[cell] < bounds[tile]:
                 cell += 1
             cuts[tile, doc] = cell
         cuts[number, doc] = starts[doc + 1]

@@ -90,7 +90,7 @@ class NumbaKernel:
     def _tiles(self) -> np.ndarray:
         """Where each document's cells pass from one range of words to the next. A range's rows stay in the cache."""
         number = max(min(self._sums[0].nbytes // _TILE_BYTES, int(self._sizes.mean()) // _LEAST_CELLS), 1)
-        return cut_by_word(self._starts, self._cells[0], self._sums.shape[1], number)
+        return cut_by_word(self._starts, self._cells[0], np.arange(number + 1) * self._sums.shape[1] // number)
 
     def _pass(
         self,
