@@ -18,7 +18,7 @@ def import_topiczoo() -> float:
     return time.perf_counter() - started
 
 
-def ours(job: Any, max_steps: int | None) -> Any:
+def ours(job: Any, setting: str) -> Any:
     """One whole call of `tz.fit`, up to the topics as an array."""
     from cases import OPTIONS, Snapshot
     from one_fit import peak_megabytes
@@ -26,7 +26,9 @@ def ours(job: Any, max_steps: int | None) -> Any:
     import topiczoo as tz
 
     kind, corpus = job.case.model, tz.Corpus.from_counts(job.data.train, meta=job.data.meta)
-    options: dict[str, Any] = OPTIONS.get(kind, {}) | ({"method": tz.SVI(max_steps=max_steps)} if max_steps else {})
+    max_steps = int(setting) if setting.isdigit() else 96 if setting == "random" else None
+    method = tz.SVI(max_steps=max_steps, start="random" if setting == "random" else "clustered")
+    options: dict[str, Any] = OPTIONS.get(kind, {}) | {"method": method}
     warnings.simplefilter("ignore", tz.ConvergenceWarning)
     started = time.perf_counter()
     fit = tz.fit(getattr(tz.models, kind), corpus, num_topics=job.case.topics, seed=job.seed, **options)
@@ -48,10 +50,9 @@ def main(name: str, case: list[Any], seed: int, budget: float, folder: Path) -> 
     from peers import PEERS
 
     job = Job(Case(*case), split(Case(*case)), seed, budget)
-    steps = int(setting) if setting.isdigit() else None
     record["curve"] = []
     for number, snapshot in enumerate(
-        [ours(job, steps)] if library == "topiczoo" else PEERS[job.case.model][name](job)
+        [ours(job, setting)] if library == "topiczoo" else PEERS[job.case.model][name](job)
     ):
         record |= {"ended": snapshot.ended, "MB": snapshot.megabytes or peak_megabytes()}
         record["curve"].append({"seconds": snapshot.seconds, "steps": snapshot.steps})

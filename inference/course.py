@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from tqdm import tqdm
 
-from . import summary, team
+from . import start, summary, team
 from .approximation import Approximation
 from .enumeration import Enumerator
 from .kernels import KERNELS, Counts
@@ -58,8 +59,12 @@ class Course:
         """Process 0's: machines that round differently must still stop together."""
         return bool(team.current().first(np.asarray(decision, bool)))
 
-    def same_start(self, counts: tuple[np.ndarray, np.ndarray]) -> Counts:
-        """Process 0's: a clustering can differ outright between machines that round differently."""
+    def first_counts(self, matrix: sp.csr_matrix, rng: np.random.Generator) -> Counts:
+        # A clustered start is already an optimum for the words alone, and a response cannot move it far.
+        if self.settings.start == "random" or self.state.plan.reads_shares:
+            return Counts(*start.random_counts(matrix, self.survey.num_topics, rng))
+        counts = start.clustered_counts(matrix, self.survey.num_topics, rng, background=not self.enumerators)
+        # Process 0's: a clustering can differ outright between machines that round differently.
         return Counts(*map(team.current().first, counts))
 
     def record(self, log_likelihoods: list[float]) -> None:

@@ -1,4 +1,4 @@
-"""The course of a fit with hundreds of topics: sparse Gibbs sweeps, the last of which are averaged.
+"""The course of a fit with nearly as many topics as documents: sparse Gibbs sweeps, the last of which are averaged.
 
 Small topics have counts of one or two, where expected counts are a poor guide, and a clustered start would give each
 topic to a single document.
@@ -13,6 +13,7 @@ from .engine import per_token
 from .kernels import Side
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys, new_key
+from .kernels.shortlists import FROM_TOPICS
 from .kernels.sparse_gibbs import SparseChain
 from .learning import GradientLearner
 from .posterior import Posterior
@@ -20,7 +21,7 @@ from .progress import restore
 from .settings import progress_bar
 from .state import State
 
-_FROM_TOPICS = 320
+_DOCUMENTS_PER_TOPIC = 3  # with more, expected counts predict as well or better
 _WARM_UP, _PERIOD = 40, 10  # sweeps before the priors first move, and between their moves
 _EARLY_ETA = np.float32(0.01)  # at most, until then: a wider prior lets a few broad topics take each document
 _LEAST_STEPS, _AVERAGED = 100, 30
@@ -32,7 +33,8 @@ def chosen(job: Job, state: State) -> bool:
     if resumed:
         return "chain" in resumed
     by_default = settings.gibbs_steps is None and not settings.batch_size and settings.chosen_kernel == "numba"
-    if not (by_default and state.only_counts and state.program.survey.num_topics >= _FROM_TOPICS):
+    many = state.program.survey.num_topics >= max(FROM_TOPICS, len(job.model.corpus) / _DOCUMENTS_PER_TOPIC)
+    if not (by_default and state.only_counts and many):
         return False
     prior = state.program.shapes.concentrations[state.plan.direct["topic_word"]]
     return not job.earlier and team.current().size == 1 and np.prod(prior.shape[:-1]) == 1

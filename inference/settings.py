@@ -21,6 +21,7 @@ class SVI:
     tolerance: stop when a step gains less than this in log-likelihood per token.
     batch_size: documents in a minibatch; by default only large corpora are cut into batches.
     gibbs_steps: steps with sampled counts that finish the fit; by default 40 for short documents, else none.
+    start: "clustered" or "random". On some large corpora the second predicts a little better, with less coherence.
     kernel: "numba" or "jax"; by default JAX's when it has an accelerator.
     guide: a NumPyro guide or autoguide. With one, the fit is stock NumPyro SVI.
     learning_rate: Adam's, for stock SVI only.
@@ -39,6 +40,7 @@ class SVI:
     progress: bool | None = None
     validation: Any = None
     distributed: bool = False
+    start: str = "clustered"
 
     def __post_init__(self) -> None:
         for name, least in {"max_steps": 1, "batch_size": 1, "gibbs_steps": 0}.items():
@@ -48,6 +50,8 @@ class SVI:
             raise ValueError(
                 f"tolerance and learning_rate must be above 0; got {self.tolerance}, {self.learning_rate}."
             )
+        if self.start not in ("clustered", "random"):
+            raise ValueError(f"start must be 'clustered' or 'random', not {self.start!r}.")
         if self.kernel not in (None, *KERNELS):
             raise ValueError(f"kernel must be one of {', '.join(KERNELS)}; got {self.kernel!r}.")
 

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import continuation, plain, start, summary, truncation
+from . import continuation, plain, summary, truncation
 from .convergence import Monitor
 from .course import CELLS_PER_BATCH, FIRST_BATCH_STEPS, LATER_BATCH_STEPS, Course, Job
 from .engine import Batch, Engine
 from .kernels import Side
-from .plan import Rule
 from .posterior import Posterior
 from .progress import restore
 from .settings import progress_bar
@@ -91,20 +90,13 @@ class InMemory(Course):
         """Where the inputs of observe_words take gradient steps, cheap sweeps under plain Dirichlets go first."""
         if self.job.earlier:
             return continuation.counts(self.job.earlier, self.corpus, self.engine, self.make_kernel)
-        counts, engine = self.same_start(self._first_counts()), self.engine
+        counts, engine = self.first_counts(self.counts, np.random.default_rng(self.seed)), self.engine
         if not (self.survey.versions or (engine.learner and engine.learner.sides)):
             return counts
         kernel = self.make_kernel(self.counts, self.survey.num_topics)
         docs, words = plain.learn_topics(kernel, counts, _PLAIN_STEPS)
         topics = np.tile(words.counts + words.prior, (engine.matrix.shape[1] // self.counts.shape[1], 1))
         return engine.kernel.sweep(docs, Side.fixed(topics))[:2]
-
-    def _first_counts(self) -> tuple[np.ndarray, np.ndarray]:
-        rng, num_topics = np.random.default_rng(self.seed), self.survey.num_topics
-        if self.state.plan.reads_shares:
-            # A clustered start is already an optimum for the words alone, and a response cannot move it far.
-            return start.random_counts(self.counts, num_topics, rng)
-        return start.clustered_counts(self.counts, num_topics, rng, not self.state.plan.sites(Rule.ENUMERATED))
 
     def _plan_batches(self) -> list[np.ndarray]:
         num_docs, cells = self.counts.shape[0], self.counts.nnz

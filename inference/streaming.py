@@ -129,7 +129,7 @@ class FromDisk(Course):
 
     def _first_topics(self, kernel: Kernel, rows: np.ndarray, matrix: sp.csr_matrix) -> Counts:
         """A fit of one batch alone."""
-        counts = self.same_start(start.clustered_counts(matrix, self.survey.num_topics, self.rng, background=True))
+        counts = self.first_counts(matrix, self.rng)
         docs, words = self._sides(rows, counts)[:2]
         counts = Counts(*start.following_priors(matrix, counts, docs.prior, words.prior))
         for _ in range(-(-min(FIRST_BATCH_STEPS, self.max_steps) // _LEARNING_PERIOD)):

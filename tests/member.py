@@ -16,6 +16,7 @@ from topiczoo.inference import team
 from topiczoo.inference.engine import Engine
 
 STEPS = 30
+ROUTES = {"disk": {"batch_size": 100}, "devices": {"kernel": "jax"}, "many": {}}
 
 
 def fitted(name="lda", corpus=TRAIN, distributed=True, validation=None, **keywords):
@@ -64,6 +65,20 @@ def models(rank):
         keep(name, fitted(name), rank)
 
 
+def routes(rank):
+    for name in ROUTES:
+        keep(name, routed(name, f"stored{rank}"), rank)
+
+
+def routed(name, folder, distributed=True):
+    corpus = tz.store(TRAIN, folder) if name == "disk" else TRAIN
+    method = tz.SVI(max_steps=STEPS, distributed=distributed, gibbs_steps=0, **ROUTES[name])
+    with warnings.catch_warnings(action="ignore", category=tz.ConvergenceWarning):
+        return tz.fit(
+            tz.models.lda, corpus, num_topics=260 if name == "many" else 4, alpha=0.1, eta=0.05, method=method
+        )
+
+
 def later_calls(rank):
     fit = fitted(validation=TEST)
     assert len(fit.validation) > 1
@@ -81,21 +96,21 @@ def unshared_checkpoint(rank):
 
 
 def checkpointed(rank, at_step=lambda step: None):
-    steps, step = [], Engine.step
+    steps, step = [], Engine.steps_until_due
 
     def watched(engine, *arguments):
         steps.append(engine.steps)
         at_step(engine.steps)
         return step(engine, *arguments)
 
-    Engine.step = watched
+    Engine.steps_until_due = watched
     keep("resumed", fitted(checkpoint="checkpoint.nc", checkpoint_seconds=0), rank)
     print("began at step", steps[0])
 
 
 def failing(victim, killed, rank):
     def fail(step):
-        if rank == victim and step == 10:
+        if rank == victim and step == 16:
             if killed:
                 os.kill(os.getpid(), signal.SIGKILL)
             raise MemoryError("no room")

@@ -112,3 +112,14 @@ def test_the_gibbs_finish_predicts_short_documents_better():
     fits = (tz.fit(tz.models.lda, corpus[:2000], num_topics=10, method=tz.SVI(gibbs_steps=n)) for n in (None, 0))
     finished, plain = (fit.score(corpus[2000:]).perplexity for fit in fits)
     assert finished < plain
+
+
+def test_a_random_start_is_another_way_to_the_same_topics():
+    fits = [
+        tz.fit(tz.models.lda, plant().corpus(), num_topics=4, method=tz.SVI(start=start))
+        for start in ("clustered", "random")
+    ]
+    assert fits[1].history[0] < fits[0].history[0] - 0.1
+    assert fits[1].history.iloc[-1] == pytest.approx(fits[0].history.iloc[-1], abs=0.01)
+    with pytest.raises(ValueError, match="start must be"):
+        tz.SVI(start="apart")

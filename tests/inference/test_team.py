@@ -92,6 +92,15 @@ def test_models_need_no_change_and_later_calls_do_not_wait(tmp_path):
         assert_as_on_one_process(tmp_path, name, name)
 
 
+@pytest.mark.slow
+def test_fits_from_disk_on_devices_and_on_shortlists_are_shared_too(tmp_path):
+    succeeded(play(tmp_path, "routes"))
+    for name in member.ROUTES:
+        alone = member.routed(name, tmp_path / "stored", distributed=False)
+        for rank in range(2):
+            np.testing.assert_allclose(np.load(tmp_path / f"{name}{rank}.npz")["doc_topic"], alone.doc_topic, atol=1e-3)
+
+
 FAILURES = {  # the scene, the survivor, what it says, and the number of processes that resume
     "kill_1": (0, "LostProcessError: The distributed fit has stopped. Process 0 lost its connection", 2),
     "kill_0": (1, "another has died, most likely process 0", 0),
@@ -107,7 +116,7 @@ def test_a_failure_ends_all_and_the_fit_resumes_on_any_number(scene, tmp_path):
     assert all(status for status, _, _ in outcomes)
     assert message in outcomes[survivor][2]
     if size:
-        assert succeeded(play(tmp_path, "checkpointed", size=size)) == ["began at step 10\n"] * size
+        assert succeeded(play(tmp_path, "checkpointed", size=size)) == ["began at step 16\n"] * size
     else:
         member.keep(tmp_path / "resumed", member.fitted(distributed=False, checkpoint=tmp_path / "checkpoint.nc"), 0)
     assert_as_on_one_process(tmp_path, "resumed", "lda", size or 1)

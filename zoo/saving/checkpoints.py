@@ -86,6 +86,8 @@ def described_call(model: Model, settings: SVI | Sampler, seed: int) -> dict[str
     corpus, method = model.corpus, asdict(fits.plain_settings(settings))
     counts = corpus.stored.fingerprint if corpus.stored else corpus.counts
     method.pop("distributed", None)
+    if method["start"] == SVI.start:  # files of format 1 may lack this setting
+        del method["start"]
     # Read through their map, stored counts would all become resident.
     counts = list(map(_digest, corpus.stored.blocks())) if corpus.stored else corpus.counts
     return {
