@@ -16,6 +16,20 @@ from .sites import Survey
 _STEPS = 20
 
 
+def require_same_topics(earlier: Posterior, survey: Survey) -> None:
+    """Where the data names the topics, as labels do, new documents may add some or renumber them."""
+    before, after = (
+        [name for site in each.sites.values() for name in site.coords.get("topic", [])]
+        for each in (earlier.survey, survey)
+    )
+    if before != after or earlier.survey.num_topics != survey.num_topics:
+        added = ", ".join(sorted(map(repr, set(after) - set(before))))
+        raise ValueError(
+            f"The new documents change the model's topics{f', by adding {added}' * bool(added)}, so the old ones could "
+            "not keep their numbers. Leave those documents out, or fit the model afresh to all of them."
+        )
+
+
 def centres(earlier: Posterior, survey: Survey) -> dict[str, np.ndarray]:
     """The values of the sites fitted by gradient, where new documents have not changed their shapes or labels."""
     known = earlier.approximation.centres if earlier.approximation else {}

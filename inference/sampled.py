@@ -48,11 +48,11 @@ class Sampled(Course):
         self.rng, self.fitted, self._learner = state.rng, state.fitted, state.fitted and GradientLearner(state)
         self._docs, self._words = (state.counted[state.plan.direct[side]] for side in ("doc_topic", "topic_word"))
         self._monitor, counts, num_topics = Monitor([]), self.corpus.counts.sorted_indices(), self.survey.num_topics
+        self._warm_up = min(_WARM_UP, self.max_steps // 2)
         state.refresh(self.corpus.lengths)
         # Tokens start as the documents' priors would have them, so that none is in a topic that it may not use.
-        with team.alone():
-            start = Assignments(counts, num_topics, document_keys(counts) + np.arange(len(self.corpus)))
-            start.resample(Side.fixed(self._doc_prior()), Side.fixed(np.ones((1, num_topics))), None, new_key(self.rng))
+        start = Assignments(counts, num_topics, document_keys(counts) + np.arange(len(self.corpus)))
+        start.resample(Side.fixed(self._doc_prior()), Side.fixed(np.ones((1, num_topics))), None, new_key(self.rng))
         self.chain = SparseChain(counts, start.topics, num_topics)
 
     def run(self) -> Posterior:
@@ -76,7 +76,7 @@ class Sampled(Course):
         while True:
             level = self._monitor.converged(self._sweep(), self.settings.tolerance * _SLACK)
             steps = len(self.history)
-            if self._learner and steps >= _WARM_UP and steps % _PERIOD == 0:
+            if self._learner and steps >= self._warm_up and steps % _PERIOD == 0:
                 self._learner.update({}, self.chain, self.corpus.lengths)
                 self.state.refresh(self.corpus.lengths)
             self.converged = self.agreed(level and steps >= _LEAST_STEPS)
@@ -86,7 +86,7 @@ class Sampled(Course):
 
     def _sweep(self) -> float:
         word_prior = np.broadcast_to(self._words.prior, (1, self.corpus.num_words))[0].copy()
-        if len(self.history) < _WARM_UP:
+        if len(self.history) < self._warm_up:
             word_prior = np.minimum(word_prior, _EARLY_ETA)
         total = self.chain.sweep(self._doc_prior(), word_prior, new_key(self.rng))
         if self.job.watch and (len(self.history) + 1).bit_count() == 1:

@@ -21,6 +21,8 @@ def run_svi(job: Job) -> Posterior:
     found = survey(model)
     if not found.num_topics and not any(site.kind in ("observed", "factor") for site in found.sites.values()):
         raise ValueError("The model observes nothing. End it with tz.observe_words(corpus, doc_topic, topic_word).")
+    if job.earlier:
+        continuation.require_same_topics(job.earlier, found)
     guided = settings.guide is not None or model.guide
     if reason := "a guide was given" if guided else found.obstacle:
         plan = stock_plan(found, reason)

@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from topiczoo.models.corpus import Corpus
 from topiczoo.models.graphs import Links
 from topiczoo.models.new_documents import in_vocabulary, joined_meta
 
+_COMPARED = 1000  # documents
 _MANY_UNKNOWN = 0.25  # of the new tokens; pruning alone leaves a tenth or so
 
 
@@ -30,11 +32,29 @@ def extended(old: Corpus, new: Corpus | Iterable[str]) -> Corpus:
         raise ValueError("The new documents' words are hidden by without_observations, so there is nothing to fit.")
     ids = _new_ids(old, new)
     meta = joined_meta(old, new).set_axis(old.ids.append(ids))
+    _unite_types(meta, old)
     links = {name: _joined_links(name, old, new, ids) for name in old.links}
     if old.texts is not None and new.texts is None:
         warnings.warn("The new documents have no texts, so the updated fit keeps none of the old ones.", stacklevel=3)
     texts = None if old.texts is None or new.texts is None else np.concatenate([old.texts, new.texts])
     return replace(old, counts=_stacked(old, new), meta=meta, links=links, texts=texts, pruned=None, dropped=None)
+
+
+def _unite_types(meta: pd.DataFrame, old: Corpus) -> None:
+    """One file's 1 is another's "1". Left so, they would be two levels."""
+    for name in meta.columns:
+        values = meta[name].astype(object)
+        if meta[name].dtype.kind == "O" and set(map(type, values.dropna())) > {str}:
+            numbers = pd.to_numeric(values, errors="coerce")
+            if old.meta[name].dtype.kind not in "iuf":
+                meta[name] = values.map(lambda value: str(value) if isinstance(value, Real) else value, "ignore")
+            elif (odd := values[numbers.isna() & values.notna()]).empty:
+                meta[name] = numbers
+            else:
+                raise ValueError(
+                    f"Column {name!r} holds numbers for the fit's documents, but {odd.iloc[0]!r} for a new one. "
+                    "Correct that value, or drop the column from the new documents if the model does not read it."
+                )
 
 
 def _new_ids(old: Corpus, new: Corpus) -> pd.Index:
@@ -45,6 +65,13 @@ def _new_ids(old: Corpus, new: Corpus) -> pd.Index:
             f"{len(repeated)} of the new documents have the id of an old one, such as {repeated[0]!r}. Leave out those "
             "that the fit has already, or give them other ids."
         )
+    if len(repeated) > 1 and old.ids.is_unique and new.ids.is_unique and repeated.isin(old.ids).all():
+        ours, theirs = (each[each.ids.get_indexer(repeated[:_COMPARED])].counts for each in (old, new))
+        if ours.nnz and not (ours != theirs).nnz:
+            raise ValueError(
+                f"The new documents repeat the fit's own, row for row from row {repeated[0]}, and would count twice. "
+                "Pass only those that it does not have, as in corpus[len(fit.corpus):]."
+            )
     if old.ids.dtype.kind in "iu":
         return pd.RangeIndex(len(new)) + old.ids.max() + 1 if len(repeated) else new.ids
     if not new.has_ids:

@@ -101,7 +101,8 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
         from .fitting import variational_fit  # which makes Fits
 
         model = replace(self._model, corpus=extended(self.corpus, new).snapshot())
-        renewed = variational_fit(model, self._engine, self._seed, None, self._posterior)
+        settings = replace(self._engine, validation=None)  # those documents may be among the new ones
+        renewed = variational_fit(model, settings, self._seed, None, self._posterior)
         renewed.seconds += self.seconds
         warn_of_empty_documents(renewed.corpus)
         return self._become(renewed)

@@ -118,13 +118,17 @@ def sweep_cells(
                 count = cell_counts[cell]
                 if lists is not None and not ranking:
                     count *= portions[cell, 1]
+                # Rounded to the nearest unit, a very common word's small shares would all be lost.
+                dither = splat(
+                    np.float32(((doc * 40503 + word * 30011) & 65535) + 1) / np.float32(65538) - np.float32(0.5)
+                )
                 share, unit = splat(count / totals[j]), splat(units[np.uintp(word)])
                 for b in range(blocks if lists is None or ranking else lists[cell, 0]):
                     k = (b if lists is None or ranking else lists[cell, np.uintp(b + 1)]) * WIDTH
                     expected = load(scratch, at_cells + j * width + k) * share
                     store(scratch, at_sum + k, load(scratch, at_sum + k) + expected)
                     if word_out is not None:
-                        add_rounded(word_out, word * width + k, expected * unit)
+                        add_rounded(word_out, word * width + k, expected * unit + dither)
         for k in range(0, width, WIDTH):
             store_first(doc_out, position * num_topics + k, num_topics - k, load(scratch, at_sum + k))
         log_likelihood[position] += log_sum

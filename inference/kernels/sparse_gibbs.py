@@ -158,17 +158,18 @@ def _sample(
             word, later = cell_words[np.uintp(cell)], room[cell_words[np.uintp(min(cell + 4, len(cell_words) - 1))]]
             prefetch(listed, later)
             prefetch(held, later)
-            first, of_word, likelihood = room[np.uintp(word)], np.float32(0), 1.0
+            first, of_word, likelihood = room[np.uintp(word)], 0.0, 1.0
             end, eta = first + lengths[np.uintp(word)], word_prior[np.uintp(word)]
+            # In double precision: a sum that drifted above the list's would give tokens to masked topics.
             for at in range(first, end):
-                of_word += held[np.uintp(at)] * rates[listed[np.uintp(at)]]
+                of_word += np.float64(held[np.uintp(at)]) * rates[listed[np.uintp(at)]]
             for token in range(first_token[np.uintp(cell)], first_token[np.uintp(cell + 1)]):
                 topic, at = np.uintp(topics[np.uintp(token)]), first
                 while listed[np.uintp(at)] != topic and at < end - 1:
                     at += 1
                 # The token leaves its topic, draws another, and joins that.
                 for change in (np.float32(-1), np.float32(1)):
-                    before = held[np.uintp(at)]
+                    before = np.float64(held[np.uintp(at)])
                     of_word, all_rates = of_word - before * rates[topic], all_rates - rates[topic]
                     counts[topic] += change
                     sizes[topic] += change
@@ -183,13 +184,16 @@ def _sample(
                         listed[np.uintp(at)], held[np.uintp(at)] = listed[np.uintp(end)], held[np.uintp(end)]
                     of_word = max(of_word, np.float32(0)) if end > first else np.float32(0)
                     whole = of_word + eta * np.float32(max(all_rates, 1e-25))
-                    target, likelihood = uniform(seed, token) * whole, likelihood * whole / others
+                    target, likelihood = (
+                        (np.float64(uniform(seed, token)) + 2.0**-25) * whole,
+                        likelihood * whole / others,
+                    )
                     if target < of_word:
                         at = first
-                        target -= held[np.uintp(at)] * rates[listed[np.uintp(at)]]
+                        target -= np.float64(held[np.uintp(at)]) * rates[listed[np.uintp(at)]]
                         while target > 0 and at < end - 1:
                             at += 1
-                            target -= held[np.uintp(at)] * rates[listed[np.uintp(at)]]
+                            target -= np.float64(held[np.uintp(at)]) * rates[listed[np.uintp(at)]]
                         topic = np.uintp(listed[np.uintp(at)])
                     else:
                         topic, at = np.uintp(_by_prior(rates, (target - of_word) / eta, num_topics, topic)), first

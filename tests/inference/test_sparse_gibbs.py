@@ -109,7 +109,6 @@ def test_the_lists_are_the_counts_of_the_topics(counts, num_topics, alpha, eta):
         np.testing.assert_array_equal(chain._sizes, chosen.sum(0))
 
 
-@pytest.mark.xfail(strict=True, reason="rounding in single precision lets tokens into masked topics")
 def test_rounding_lets_no_token_into_a_masked_topic():
     """One token is enough to open the topic to the rest of its document. Large cells gather the most rounding."""
     rng, rows = np.random.default_rng(0), np.arange(100)

@@ -100,3 +100,11 @@ np.save(sys.argv[1], fit.topic_word)
 def test_the_kernel_follows_the_backend(monkeypatch, backend, kernel):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     assert tz.SVI().chosen_kernel == kernel
+
+
+def test_the_small_shares_of_a_very_common_word_are_counted():
+    counts = np.ones((2001, 2), int)
+    counts[0, 0] = 10**7
+    docs, words = Side.fixed(np.r_[0.9, np.full(199, 0.1 / 199)][None]), Side.fixed(np.ones((2, 200)))
+    sweep = KERNELS["numba"](sp.csr_matrix(counts), 200).sweep(docs, words, rows=np.arange(1, 2001))
+    assert sweep.word_counts[0, 1:].sum() == pytest.approx(200, rel=0.05)

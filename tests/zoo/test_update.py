@@ -39,7 +39,9 @@ def test_texts_get_the_next_row_numbers_and_names_stay(tmp_path):
 
 
 def test_links_among_new_documents_follow_their_new_numbers():
-    old, new = (tz.Corpus.from_texts(TEXTS, graphs={"cites": edges}) for edges in ([(0, 2)], [(1, 3)]))
+    old, new = (
+        tz.Corpus.from_texts(TEXTS[::step], graphs={"cites": edges}) for step, edges in [(1, [(0, 2)]), (-1, [(1, 3)])]
+    )
     fit = tz.fit(tz.models.mrf, old, num_topics=2, graph="cites", strength=1.0).update(new)
     assert fit.corpus.graphs["cites"].tolist() == [[0, 2], [21, 23]]
 
@@ -62,6 +64,38 @@ def test_a_refused_update_changes_nothing():
         with pytest.raises(ValueError, match=message):
             fit.update(new)
     assert fit.doc_topic.shape == (20, 2)
+
+
+@pytest.mark.parametrize("spare", [{}, {"num_topics": 3}])
+def test_a_new_label_may_not_renumber_the_topics(spare):
+    fit = tz.fit(
+        tz.models.labeled, tz.Corpus.from_texts(TEXTS, meta={"tag": ["fruit", "travel"] * 10}), labels="tag", **spare
+    )
+    with pytest.raises(ValueError, match="by adding 'cars'"):
+        fit.update(tz.Corpus.from_texts(["car bus"], meta={"tag": ["cars"]}))
+
+
+@pytest.mark.parametrize(("old", "new"), [([1, 2], ["1", "2"]), (["1", "2"], [1, 2])])
+def test_numbers_and_their_spellings_are_one_level(old, new):
+    fit = tz.fit(tz.models.dmr, tz.Corpus.from_texts(TEXTS, meta={"x": old * 10}), num_topics=2, formula="C(x)")
+    fit.update(tz.Corpus.from_texts(["plum", "bus"], meta={"x": new}))
+    assert fit.corpus.meta["x"].tolist() == old * 11
+    if old == [1, 2]:
+        with pytest.raises(ValueError, match="holds numbers for the fit's documents, but 'n/a'"):
+            fit.update(tz.Corpus.from_texts(["plum"], meta={"x": ["n/a"]}))
+
+
+def test_the_fits_own_documents_are_not_counted_twice():
+    fit = tz.fit(tz.models.lda, tz.Corpus.from_texts(TEXTS), num_topics=2)
+    for again in ([*TEXTS, "plum"], fit.corpus[[3, 6]]):
+        with pytest.raises(ValueError, match="would count twice"):
+            fit.update(again)
+
+
+def test_an_update_does_not_validate_on_what_it_now_trains_on():
+    fit = tz.fit(tz.models.lda, tz.Corpus.from_texts(TEXTS), num_topics=2, method=tz.SVI(validation=["plum pear"] * 5))
+    assert len(fit.validation)
+    assert fit.update(["plum pear"] * 5).validation.empty
 
 
 def test_many_unknown_words_are_reported():

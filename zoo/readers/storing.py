@@ -45,6 +45,8 @@ def store(
     pruned as by `Corpus.from_texts`, and are not kept. Other sources are pruned only by a `min_df` or `max_df` that is
     given. Other keywords are those of `Corpus.from_texts` and, for a file, of `read`.
     """
+    if text is not None and hasattr(source, "columns"):
+        raise TypeError("To store a frame of texts, pass tz.Corpus.from_frame(frame, text=...), or the file's path.")
     if unknown := sorted(options.keys() - {*_TEXT_OPTIONS, *FILE_OPTIONS}):
         raise TypeError(f"store() got an unexpected keyword argument {unknown[0]!r}")
     pruning.require_thresholds(min_df, max_df)
