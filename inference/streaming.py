@@ -94,7 +94,8 @@ class FromDisk(Course):
 
     def _finished(self) -> bool:
         passes = len(self._levels)
-        if passes > 1 and self.agreed(
+        # The second pass still revises the priors.
+        if passes > 2 and self.agreed(
             abs(self._levels[-1] - self._levels[-2]) < self.settings.tolerance * _SLACK * _REVISIT_STEPS
         ):
             return True
