@@ -22,13 +22,15 @@ def ours(job: Any, setting: str) -> Any:
     """One whole call of `tz.fit`, up to the topics as an array."""
     from cases import OPTIONS, Snapshot
     from one_fit import peak_megabytes
+    from peers import ALPHA, fixed_eta
 
     import topiczoo as tz
 
     kind, corpus = job.case.model, tz.Corpus.from_counts(job.data.train, meta=job.data.meta)
-    max_steps = int(setting) if setting.isdigit() else 96 if setting == "random" else None
-    method = tz.SVI(max_steps=max_steps, start="random" if setting == "random" else "clustered")
-    options: dict[str, Any] = OPTIONS.get(kind, {}) | {"method": method}
+    max_steps = int(setting) if setting.isdigit() else None
+    options: dict[str, Any] = OPTIONS.get(kind, {}) | {"method": tz.SVI(max_steps=max_steps)}
+    if setting == "plain":  # the model and the start of topica's CVB0
+        options = {"alpha": ALPHA, "eta": fixed_eta(job), "method": tz.SVI(start="random")}
     warnings.simplefilter("ignore", tz.ConvergenceWarning)
     started = time.perf_counter()
     fit = tz.fit(getattr(tz.models, kind), corpus, num_topics=job.case.topics, seed=job.seed, **options)

@@ -13,7 +13,7 @@ from pacing import Reader, paused, restarted
 ALPHA = 0.1
 
 
-def _eta(job: Job) -> float:
+def fixed_eta(job: Job) -> float:
     """For peers that cannot learn it: 0.05, falling to 0.01 as the topic-word table grows sparse."""
     return float(np.clip(1e5 / (job.case.topics * job.data.train.shape[1]), 0.01, 0.05))
 
@@ -43,7 +43,7 @@ def tomotopy(job: Job) -> Iterator[Snapshot]:
     warnings.filterwarnings("ignore", "The training result may differ")
     kind, data = job.case.model, job.data
     build = {"lda": tp.LDAModel, "dmr": tp.DMRModel, "slda": partial(tp.SLDAModel, vars="l"), "ctm": tp.CTModel}[kind]
-    model = build(k=job.case.topics, eta=_eta(job), seed=job.seed + 1)
+    model = build(k=job.case.topics, eta=fixed_eta(job), seed=job.seed + 1)
     extras: list[dict[str, Any]] = [{}] * data.train.shape[0]
     if kind == "dmr":
         extras = [{"metadata": str(label)} for label in data.column("label")]
@@ -70,14 +70,14 @@ def _topica_settings(job: Job, method: str, steps: int) -> tuple[str, dict[str, 
     """The class, and the keywords of its constructor and of its `fit`, for a run of `steps` in all."""
     kind = job.case.model
     if kind == "author_topic":
-        return "AuthorTopic", {"alpha": ALPHA, "beta": _eta(job)}, {"iters": steps}
+        return "AuthorTopic", {"alpha": ALPHA, "beta": fixed_eta(job)}, {"iters": steps}
     fitting: dict[str, Any] = {"iters": steps, "num_threads": CORES}
     if kind in ("ctm", "stm"):
         return kind.upper(), {"variational": method}, fitting | {"keep_eta_cov": False}
     fitting["keep_theta_draws"] = False
     if kind == "slda":
         return "SupervisedLDA", {"inference": method}, fitting
-    building: dict[str, Any] = {"sampler": method, "beta": _eta(job)}
+    building: dict[str, Any] = {"sampler": method, "beta": fixed_eta(job)}
     if kind == "lda":
         building["alpha_sum"] = ALPHA * job.case.topics
     if (kind, method) != ("lda", "cvb0"):
@@ -137,7 +137,7 @@ def _bags(counts: Any) -> list[list[tuple[int, int]]]:
 def _gensim_settings(job: Job) -> dict[str, Any]:
     """Small chunks make more updates in a pass; `eval_every=None` spares it the scoring of its own bound."""
     words = {word: str(word) for word in range(job.data.train.shape[1])}
-    shared = {"num_topics": job.case.topics, "id2word": words, "eta": _eta(job), "random_state": job.seed}
+    shared = {"num_topics": job.case.topics, "id2word": words, "eta": fixed_eta(job), "random_state": job.seed}
     return shared | {"chunksize": 256, "eval_every": None}
 
 
@@ -179,7 +179,7 @@ def sklearn(job: Job) -> Iterator[Snapshot]:
     model = LatentDirichletAllocation(
         job.case.topics,
         doc_topic_prior=ALPHA,
-        topic_word_prior=_eta(job),
+        topic_word_prior=fixed_eta(job),
         learning_decay=0.5,
         learning_offset=1.0,
         batch_size=512,

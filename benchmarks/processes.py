@@ -21,12 +21,11 @@ def member(job: dict[str, Any]) -> dict[str, Any]:
     import topiczoo as tz
     from topiczoo.inference import team
 
+    own, data = team.current(), split(case := Case("lda", job["corpus"], job["topics"]))
     if distributed := job["size"] > 1:
         tz.connect(f"127.0.0.1:{job['port']}", job["size"], job["rank"])
-    own, data = (
-        team.everyone() if distributed else team.current(),
-        split(case := Case("lda", job["corpus"], job["topics"])),
-    )
+        with team.together() as own:  # for its counters
+            pass
     fit = partial(tz.fit, tz.models.lda, tz.Corpus.from_counts(data.train), num_topics=case.topics, seed=job["seed"])
     with warnings.catch_warnings(action="ignore"):  # this warms the caches, and starts the clocks together
         fit(method=tz.SVI(distributed=distributed, max_steps=5))

@@ -19,7 +19,7 @@ from cases import CORES, SUITES, WITHOUT_PEERS, Case, Split, split
 from one_fit import yardstick
 from peers import PEERS
 
-OURS, COLD, RANDOM = "topiczoo", "topiczoo-cold", "topiczoo-random"
+OURS, COLD, PLAIN = "topiczoo", "topiczoo-cold", "topiczoo-plain"
 CUT_SHORT = [f"topiczoo-{steps}" for steps in (4, 8, 16, 32, 64)]
 
 
@@ -27,7 +27,7 @@ def entrants(case: Case, seed: int) -> list[str]:
     if case in WITHOUT_PEERS:
         return [OURS]
     curve = [] if case in SUITES["coherence"] else CUT_SHORT + [COLD] * (seed == 0)
-    return [OURS, *curve, *[RANDOM] * (case in SUITES["lda"]), *PEERS[case.model]]
+    return [OURS, *curve, *[PLAIN] * (case in SUITES["lda"]), *PEERS[case.model]]
 
 
 def is_among(name: str, chosen: list[str]) -> bool:
@@ -108,7 +108,7 @@ def parse() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no suite named {', '.join(unknown)}")
-    names = [OURS, COLD, RANDOM, *CUT_SHORT, "mallet", *(name for peers in PEERS.values() for name in peers)]
+    names = [OURS, COLD, PLAIN, *CUT_SHORT, "mallet", *(name for peers in PEERS.values() for name in peers)]
     for chosen in options.only + options.again:
         if not any(is_among(name, [chosen]) for name in names):
             parser.error(f"no library named {chosen}; choose from {', '.join(dict.fromkeys(names))}")

@@ -40,7 +40,7 @@ class Assignments:
         lengths = np.asarray(counts.sum(1)).ravel()
         self._first_token = np.r_[0, np.cumsum(lengths)]
         self._team = team.current()
-        self._division = Division(np.diff(counts.indptr), num_parts(lengths.sum()), self._team)  # as a kernel's
+        self._division = Division(lengths, num_parts(lengths.sum()), self._team)
         self._topics = np.full(lengths.sum(), -1, np.int16)
         self._tables = WordTables(counts.shape[1], num_topics)
         self._keys = keys
