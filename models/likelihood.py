@@ -64,7 +64,9 @@ def observe_counts(corpus: Corpus, doc_weights: Array, word_weights: Array, size
         doc_weights, word_weights = tokens / size[:, None], word_weights / word_weights.sum(1, keepdims=True)
     # Poisson counts are a Poisson length, and the words given that. The orderings of the words are not counted.
     with numpyro.plate("doc", corpus.num_docs):
-        numpyro.factor("lengths", jax.scipy.special.xlogy(corpus.lengths * 1.0, size) - size - corpus.log_factorials)
+        numpyro.factor(
+            "lengths", jax.scipy.special.xlogy(corpus.lengths * 1.0, size) - size - corpus.log_factorials.copy()
+        )
     return observe_words(corpus, doc_weights, word_weights)
 
 

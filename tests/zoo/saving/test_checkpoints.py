@@ -37,8 +37,8 @@ def case(*values, slow=False):
     return pytest.param(*values, marks=[pytest.mark.slow] * slow)
 
 
-CASES = {  # the model, the method, and the checkpoints after which the process dies
-    "batches": case(tz.models.lda, tz.SVI(batch_size=20), [1, 7]),
+CASES = {  # the model, the method, and the checkpoints (for the fast engine, steps) after which it dies
+    "batches": case(tz.models.lda, tz.SVI(batch_size=20), [100, 135]),
     "every_stage": case(combined, tz.SVI(max_steps=22), [8, 30, 52], slow=True),
     "discrete": case(clusters, tz.SVI(max_steps=20), [9], slow=True),
     "stock": case(FIXED, tz.SVI(guide=AutoNormal, max_steps=12), [5], slow=True),
@@ -52,9 +52,13 @@ CASES = {  # the model, the method, and the checkpoints after which the process 
 def test_a_resumed_fit_is_the_one_that_was_never_stopped(model, method, deaths, tmp_path, monkeypatch):
     whole, written, write = tz.fit(model, CORPUS, num_topics=4, method=method), [], Checkpoints.write
 
+    pending = list(deaths)
+
     def write_then_die(self, progress):
         written.append(self.resumed is not None)
-        if len(written) in deaths:
+        reached = len(progress["history"]) if "engine" in progress else len(written)
+        if pending and reached >= pending[0]:
+            pending.pop(0)
             write(self, progress)
             raise Killed
 
