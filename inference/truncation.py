@@ -16,7 +16,7 @@ from .progress import capture, restore
 
 Pair = tuple[int, int]
 
-_RECOVERY, _TRIES = 30, 5  # sweeps before a trial is judged, and single merges tried in vain before the search ends
+_RECOVERY, _TRIES = 60, 3  # sweeps before a trial is judged, and single merges tried in vain before the search ends
 _DOUBT = 1.5  # standard errors by which the likelihood must fall for a merge to be undone
 
 

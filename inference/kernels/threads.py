@@ -40,7 +40,7 @@ def balanced(costs: np.ndarray, parts: int) -> np.ndarray:
 
 
 class Division:
-    """Documents with these numbers of cells or tokens, divided among a team's processes, and then among this one's threads."""
+    """Documents with these numbers of cells or tokens, divided among processes, and then among threads."""
 
     def __init__(self, sizes: np.ndarray, parts: int, team: Team) -> None:
         self._team, self.bounds = team, balanced(sizes + _DOC_COST, team.size)
