@@ -6,6 +6,7 @@ side. They see each other's changes to the topics' sizes late, so this is for es
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -182,7 +183,7 @@ def _sample(
                     if before == 1:
                         end -= 1
                         listed[np.uintp(at)], held[np.uintp(at)] = listed[np.uintp(end)], held[np.uintp(end)]
-                    of_word = max(of_word, np.float32(0)) if end > first else np.float32(0)
+                    of_word = max(of_word, 0.0) if end > first else 0.0
                     whole = of_word + eta * np.float32(max(all_rates, 1e-25))
                     target, likelihood = (
                         (np.float64(uniform(seed, token)) + 2.0**-25) * whole,
@@ -210,7 +211,7 @@ def _sample(
 
 
 @inlined
-def _by_prior(weights: np.ndarray, target: np.float32, num_topics: int, fallback: int) -> int:
+def _by_prior(weights: np.ndarray, target: np.float32, num_topics: int, fallback: int) -> Any:
     """The topic at which the running sum passes `target`; `fallback` if rounding leaves none."""
     k = 0
     while k + WIDTH < num_topics and total(load(weights, k)) <= target:
