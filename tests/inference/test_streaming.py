@@ -129,3 +129,17 @@ def test_a_fit_from_disk_is_updated_on_disk(stored):
     assert "from disk, in 8" in repr(fit.plan)
     assert fit.doc_topic.shape == (1900, 4)
     np.testing.assert_allclose(fit.topic_word, before, atol=0.01)
+
+
+def test_a_revisited_batch_is_not_among_its_own_earlier_counts(stored, monkeypatch):
+    sweep, totals = streaming.FromDisk._sweep, []
+
+    def watched(self, kernel, rows, counts, earlier, steps):
+        found = sweep(self, kernel, rows, counts, earlier, steps)
+        totals.append(found.words.sum(1))
+        return found
+
+    monkeypatch.setattr(streaming.FromDisk, "_sweep", watched)
+    tz.fit(tz.models.lda, stored, num_topics=4, alpha=0.3, eta=0.1, method=FROM_DISK)
+    for seen in totals[-6:]:  # the last pass
+        np.testing.assert_allclose(seen, stored.word_totals, rtol=1e-4, atol=1e-3)
