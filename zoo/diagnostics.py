@@ -60,7 +60,8 @@ def mixing(draws: np.ndarray) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, range(draws.shape[2]), ["r_hat", "ess_bulk", "ess_tail"])
     varies = (draws != draws[0, 0]).any((0, 1)) & np.isfinite(draws).all((0, 1))
     if draws.shape[1] >= _LEAST_DRAWS and varies.any():
-        columns = np.moveaxis(draws[..., varies], 2, 0).astype(float)
+        # In the export's precision: the two draws next to the median tie in one precision, and not in another.
+        columns = np.moveaxis(draws[..., varies], 2, 0).astype(np.result_type(draws, np.float32))
         halves = np.concatenate(np.split(columns[..., draws.shape[1] % 2 :], 2, -1), 1)
         with np.errstate(divide="ignore", invalid="ignore"):
             table.loc[varies, "r_hat"] = array_stats.rhat(columns if len(draws) > 1 else halves)
