@@ -1,4 +1,4 @@
-# Every target sets up what it needs in $(VENV). Choose the interpreter with PYTHON=python3.12.
+# Every target sets up what it needs in $(VENV). Choose the interpreter with PYTHON=python3.14.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

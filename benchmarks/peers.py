@@ -1,5 +1,6 @@
 """Each peer at the best settings known, as a function from a job to its snapshots."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +12,7 @@ from cases import CORES, OPTIONS, Job, Snapshot
 from pacing import Reader, paused, restarted
 
 ALPHA = 0.1
+GENSIM_PYTHON = os.environ.get("GENSIM_PYTHON")  # gensim has no build for the Python that topiczoo needs
 
 
 def fixed_eta(job: Job) -> float:

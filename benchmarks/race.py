@@ -17,17 +17,18 @@ import numpy as np
 import scorer
 from cases import CORES, SUITES, WITHOUT_PEERS, Case, Split, split
 from one_fit import yardstick
-from peers import PEERS
+from peers import GENSIM_PYTHON, PEERS
 
 OURS, COLD, PLAIN = "topiczoo", "topiczoo-cold", "topiczoo-plain"
-CUT_SHORT = [f"topiczoo-{steps}" for steps in (4, 8, 16, 32, 64)]
+CUT_SHORT = [f"topiczoo-{steps}" for steps in (4, 8, 16, 24, 32, 48, 64, 96)]
 
 
 def entrants(case: Case, seed: int) -> list[str]:
     if case in WITHOUT_PEERS:
         return [OURS]
     curve = [] if case in SUITES["coherence"] else CUT_SHORT + [COLD] * (seed == 0)
-    return [OURS, *curve, *[PLAIN] * (case in SUITES["lda"]), *PEERS[case.model]]
+    peers = [name for name in PEERS[case.model] if GENSIM_PYTHON or not is_among(name, ["gensim"])]
+    return [OURS, *curve, *[PLAIN] * (case in SUITES["lda"]), *peers]
 
 
 def is_among(name: str, chosen: list[str]) -> bool:
@@ -49,7 +50,8 @@ def measure(case: Case, data: Split | None, name: str, seed: int, budget: float)
         environment = os.environ | {cache: tempfile.mkdtemp(dir=folder) for cache in caches}
         if not is_among(name, [OURS]):  # idle BLAS threads would spin beside a peer's own workers
             environment |= {"OPENBLAS_NUM_THREADS": "1"}
-        command = [sys.executable, str(Path(__file__).with_name("entrant.py")), json.dumps(job), folder]
+        python = GENSIM_PYTHON if GENSIM_PYTHON and is_among(name, ["gensim"]) else sys.executable
+        command = [python, str(Path(__file__).with_name("entrant.py")), json.dumps(job), folder]
         subprocess.run(command, env=environment, check=True)
         record = job | json.loads(Path(folder, "record.json").read_text())
         if data is not None:
@@ -128,6 +130,8 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     if options.seeds and "mallet" not in PEERS["lda"]:
         print("MALLET is not on the PATH, and is skipped.")
+    if options.seeds and not GENSIM_PYTHON:
+        print("GENSIM_PYTHON is not set, and gensim is skipped.")
     options.results.parent.mkdir(parents=True, exist_ok=True)
     scorer.check_against_yardstick()
     failed = [label for case in cases for label in run(case, options)]

@@ -22,7 +22,7 @@ class Approximation:
     counted: list[str]
 
     @classmethod
-    def of(cls, state: State, enumerators: list[Enumerator]) -> "Approximation":
+    def of(cls, state: State, enumerators: list[Enumerator]) -> Approximation:
         program = state.program
         latent = {name: site for name, site in state.counted.items() if program.sites[name].kind == "latent"}
         needed = set().union(*program.reads.values.values()) - latent.keys()

@@ -38,7 +38,7 @@ class DiskTable:
         size = max(_BLOCK // self.shape[1], 1)
         return [slice(first, min(first + size, self.shape[0])) for first in range(0, self.shape[0], size)]
 
-    def fill(self, block: Callable[[slice], np.ndarray]) -> "DiskTable":
+    def fill(self, block: Callable[[slice], np.ndarray]) -> DiskTable:
         for rows in self.blocks():
             self.values[rows] = block(rows)
         return self

@@ -43,7 +43,7 @@ class OnRows(Messenger):
         super().__init__(function)
         self._rows, self.subsampled = rows, False
 
-    def __enter__(self) -> "OnRows":
+    def __enter__(self) -> OnRows:
         super().__enter__()
         return self
 

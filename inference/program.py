@@ -125,7 +125,7 @@ class _Runner(Messenger):
         self.program, self.inputs, self.outputs = program, inputs, Outputs(*({} for _ in Outputs._fields))
         self._log_jacobians: dict[str, Array] = {}
 
-    def __enter__(self) -> "_Runner":
+    def __enter__(self) -> _Runner:
         super().__enter__()
         return self
 

@@ -59,9 +59,9 @@ def restore(fresh: Any, saved: Any) -> Any:
     if isinstance(fresh, deque):
         return deque(saved, fresh.maxlen)
     if isinstance(fresh, tuple):
-        return type(fresh)(*map(restore, fresh, saved))
+        return type(fresh)(*map(restore, fresh, saved, strict=True))
     if isinstance(fresh, list) and len(fresh) == len(saved):
-        return list(map(restore, fresh, saved))
+        return list(map(restore, fresh, saved, strict=True))
     # The kernels do not check bounds.
     if isinstance(fresh, np.ndarray) and np.shape(saved) != fresh.shape:
         raise ValueError(f"The saved progress does not fit this model: it has {np.shape(saved)} for {fresh.shape}.")

@@ -14,13 +14,11 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jax._src import distributed, xla_bridge
 from jaxlib import _jax
-
-Result = TypeVar("Result")
 
 _FAILURE = "topiczoo/failure"
 _POLL_SECONDS, _GRACE_SECONDS, _SILENT_SECONDS, _PATIENCE_SECONDS = 0.25, 2, 10, 7 * 86_400
@@ -113,7 +111,7 @@ class Link:
         self._witness = _witness(self._rank)
         atexit.register(self._leave)  # the last to be registered runs first, so this precedes JAX's
 
-    def wait(self, call: Callable[[], Result]) -> Result:
+    def wait[Result](self, call: Callable[[], Result]) -> Result:
         """The result of a call that needs the other processes."""
         if self._broken or self._deserted:
             raise LostProcessError("An earlier failure has parted the processes. Start them all again.")
@@ -198,7 +196,7 @@ def link() -> Link:
     return Link()
 
 
-def _witness(rank: int) -> "subprocess.Popen[bytes]":
+def _witness(rank: int) -> subprocess.Popen[bytes]:
     """A shell that speaks for this process if it dies without a word. JAX aborts it, and no handler runs."""
     last_words = (
         f"topiczoo: error: Process {rank} of the distributed fit was ended abruptly. If JAX reports fatal errors "

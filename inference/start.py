@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from .kernels.products import Multiplier
+
 _MAX_CELLS, _MAX_DIMENSIONS, _POWER_STEPS, _KMEANS_STEPS = 1_500_000, 200, 4, 10
 _LEAST_LEAN = 0.3  # a prior that favours no topic by this share treats them all alike
 _OWN_SHARE = 0.8  # of a document's tokens that start in its cluster's topic
@@ -23,17 +25,16 @@ def clustered_counts(
     With `background`, one topic in twenty starts instead with a share of every document. It takes up the words that are
     common everywhere, which otherwise lead many topics.
     """
-    counts = counts.astype(np.float32)
-    lengths = np.asarray(counts.sum(1))
+    whole, lengths = Multiplier(counts), np.asarray(counts.sum(1), np.float32)
     shared = round(num_topics / 20.5) if background else 0
-    labels = _cluster(_embed(counts, num_topics, rng), lengths.ravel() > 0, num_topics - shared, rng)
+    labels = _cluster(_embed(counts, whole, num_topics, rng), lengths.ravel() > 0, num_topics - shared, rng)
     mixture = np.full((len(labels), num_topics), (1 - _OWN_SHARE) / num_topics, np.float32)
     mixture[np.arange(len(labels)), labels] += _OWN_SHARE
     mixture *= rng.uniform(0.98, 1.02, mixture.shape)  # topics without a cluster would stay identical
     if shared:
         mixture[:, -shared:] += rng.dirichlet(np.full(shared, 3.0), len(labels))
     mixture /= mixture.sum(1, keepdims=True)
-    return mixture * lengths, counts.T @ mixture
+    return mixture * lengths, whole.transposed_times(mixture).copy()
 
 
 def clustered_branches(whole: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
@@ -77,18 +78,20 @@ def _scaled_to(weights: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(weights * scale, np.float32)
 
 
-def _embed(counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator) -> np.ndarray:
+def _embed(counts: sp.csr_matrix, whole: Multiplier, num_topics: int, rng: np.random.Generator) -> np.ndarray:
     """Unit vectors for the documents, by correspondence analysis with a randomised SVD."""
-    by_doc, by_word = (np.maximum(np.asarray(counts.sum(axis)).reshape(-1, 1), 1) ** -0.5 for axis in (1, 0))
+    by_doc, by_word = (
+        np.maximum(np.asarray(counts.sum(axis), np.float32).reshape(-1, 1), 1) ** -0.5 for axis in (1, 0)
+    )
     rows = np.flatnonzero(rng.random(counts.shape[0]) < max(_MAX_CELLS / counts.nnz, 40 * num_topics / len(by_doc)))
-    sample, rank = counts[rows], min(num_topics + 1, _MAX_DIMENSIONS)
+    sample, rank = Multiplier(counts[rows]), min(num_topics + 1, _MAX_DIMENSIONS)
     basis = rng.standard_normal((counts.shape[1], rank + 9), np.float32)
     for _ in range(_POWER_STEPS):
-        basis = by_word * (sample.T @ (by_doc[rows] ** 2 * (sample @ (by_word * basis))))
+        basis = by_word * sample.transposed_times(by_doc[rows] ** 2 * sample.times(by_word * basis))
         sizes, axes = np.linalg.eigh((basis.T @ basis).astype(float))
         kept = sizes > 1e-6 * sizes[-1]
         basis = basis @ (axes[:, kept] / np.sqrt(sizes[kept])).astype(np.float32)
-    points = by_doc * (counts @ (by_word * basis))
+    points = by_doc * whole.times(by_word * basis)
     return _unit(points @ np.linalg.eigh(points.T @ points)[1][:, -rank:])
 
 

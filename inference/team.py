@@ -8,15 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from . import runtime
-
-Result = TypeVar("Result")
 
 _AXIS = "process"
 
@@ -40,7 +37,7 @@ class Team:
         """Process 0's value. The others give any array of its shape and type."""
         return array
 
-    def awaited(self, collective: Callable[[], Result]) -> Result:
+    def awaited[Result](self, collective: Callable[[], Result]) -> Result:
         """Run a collective of one's own. If a process dies meanwhile, this raises and does not hang."""
         return collective()
 
@@ -85,7 +82,7 @@ class _Processes(Team):
         own = _padded_bytes(array[None][: self.rank == 0], array.nbytes)  # the others add zeros
         return self.sum(own.view(np.int32)).view(np.uint8)[: array.nbytes].view(array.dtype).reshape(array.shape)
 
-    def awaited(self, collective: Callable[[], Result]) -> Result:
+    def awaited[Result](self, collective: Callable[[], Result]) -> Result:
         return runtime.link().wait(collective)
 
     def _exchange(self, collective: Callable[[jax.Array], jax.Array], own: np.ndarray) -> np.ndarray:

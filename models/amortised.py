@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,13 +14,11 @@ from .corpus import Corpus
 
 WORD_PROBS = "word_probs"  # a deterministic site of this name gives scores and checks their (doc, word) probabilities
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def guided_by(guide: Callable[..., Any]) -> Callable[[_Function], _Function]:
+def guided_by[Function: Callable[..., Any]](guide: Callable[..., Any]) -> Callable[[Function], Function]:
     """Give a model a guide of its own, which takes the same arguments and has no parameter for any one document."""
 
-    def attach(model: _Function) -> _Function:
+    def attach(model: Function) -> Function:
         model.guide = guide  # type: ignore[attr-defined]
         return model
 

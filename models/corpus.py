@@ -37,7 +37,7 @@ class Corpus:
         self._first_ids = self.meta.index
 
     @classmethod
-    def from_counts(cls, matrix: Any, vocab: Iterable[str] | None = None, **extras: Any) -> "Corpus":
+    def from_counts(cls, matrix: Any, vocab: Iterable[str] | None = None, **extras: Any) -> Corpus:
         """From a (documents, words) matrix or frame. `extras` are `meta`, `graphs` and `ids`, as in `assemble`."""
         counts = checks.checked_counts(matrix := checks.as_pandas(matrix))
         if vocab is None:
@@ -47,12 +47,12 @@ class Corpus:
         return cls._of_words(matrix, counts, map(str, vocab), extras)
 
     @classmethod
-    def from_tokens(cls, documents: Iterable[Iterable[str]], **extras: Any) -> "Corpus":
+    def from_tokens(cls, documents: Iterable[Iterable[str]], **extras: Any) -> Corpus:
         """From lists of tokens, kept as they are."""
         return cls._of_words(documents, *text.Tokens.from_lists(checks.as_pandas(documents)).counts(), extras)
 
     @classmethod
-    def from_gensim(cls, bow: Iterable[Iterable[tuple[int, float]]], dictionary: Any = None, **extras: Any) -> "Corpus":
+    def from_gensim(cls, bow: Iterable[Iterable[tuple[int, float]]], dictionary: Any = None, **extras: Any) -> Corpus:
         """From documents of (word id, count) pairs, read once, and a mapping or list that gives each id's word."""
         counts, vocab = gensim_corpora.counts_and_words(bow, dictionary)
         return cls._of_words(bow, checks.checked_counts(counts), vocab, extras)
@@ -72,7 +72,7 @@ class Corpus:
         meta: Any = None,
         graphs: Mapping[str, Any] | None = None,
         ids: Iterable[Any] | None = None,
-    ) -> "Corpus":
+    ) -> Corpus:
         """From strings. A document left without words keeps its row.
 
         `stop_words` are by default those of `language`, a name or ISO code, or of English. `phrases` is a list, or
@@ -100,7 +100,7 @@ class Corpus:
         )
 
     @classmethod
-    def from_frame(cls, frame: Any, text: str = "text", id: str | None = None, **options: Any) -> "Corpus":
+    def from_frame(cls, frame: Any, text: str = "text", id: str | None = None, **options: Any) -> Corpus:
         """From a pandas or Polars frame with a column of texts. The others become metadata, but for that of ids.
 
         Without `id`, the ids are the frame's index if it has no repeats. `options` go to `from_texts`.
@@ -122,7 +122,7 @@ class Corpus:
         meta: Any = None,
         graphs: Mapping[str, Any] | None = None,
         ids: Iterable[Any] | None = None,
-    ) -> "Corpus":
+    ) -> Corpus:
         """From counts that are known to be sound, made from the user's `source`.
 
         `meta` and `ids` have a row for each document. A graph is rows of (source, target[, weight]), by row number.
@@ -137,7 +137,7 @@ class Corpus:
         return cls(counts, vocab, frame, links, has_ids=ids is not None)
 
     @classmethod
-    def _of_words(cls, source: Any, counts: sp.csr_matrix, vocab: Iterable[str], extras: dict[str, Any]) -> "Corpus":
+    def _of_words(cls, source: Any, counts: sp.csr_matrix, vocab: Iterable[str], extras: dict[str, Any]) -> Corpus:
         if 0 in counts.shape:
             raise ValueError(f"A corpus needs documents and words; got {counts.shape[0]} and {counts.shape[1]}.")
         checks.require_within_limits(*counts.shape)
@@ -211,7 +211,7 @@ class Corpus:
     def __len__(self) -> int:
         return self.num_docs
 
-    def __getitem__(self, rows: Any) -> "Corpus":
+    def __getitem__(self, rows: Any) -> Corpus:
         """The documents at these positions. They keep their ids, and their links to the others."""
         rows = np.atleast_1d(np.arange(len(self.ids))[rows])
         pruned = self.pruned and (self.pruned[0][rows], self.pruned[1])
@@ -226,7 +226,7 @@ class Corpus:
                 parts.append(f"{label}: {', '.join(map(str, names))}")
         return f"Corpus({'; '.join(parts)})"
 
-    def with_links(self, name: str, table: Any) -> "Corpus":
+    def with_links(self, name: str, table: Any) -> Corpus:
         """Add a graph as rows of (source id, target id[, weight]). One end may be in another corpus."""
         if not self.has_ids:
             raise ValueError("Links by id need documents with ids. Pass `ids=` when you build the corpus.")
@@ -239,11 +239,11 @@ class Corpus:
             )
         return replace(self, links={**self.links, name: replace(links, outside=absent[:, 0] | absent[:, 1])})
 
-    def without_observations(self) -> "Corpus":
+    def without_observations(self) -> Corpus:
         """The same documents with words and responses hidden, for a model to simulate them."""
         return replace(self, observed=False, meta=self.meta.set_axis(self.ids))
 
-    def snapshot(self) -> "Corpus":
+    def snapshot(self) -> Corpus:
         """A copy that later edits to `meta` do not reach, and that can therefore remember its designs and edges."""
         self.check_stored()
         frozen = copy.copy(self)

@@ -19,7 +19,7 @@ def counts_and_words(bow: Iterable[Iterable[tuple[int, float]]], dictionary: Any
             for word, count in document:
                 ids.append(word)
                 counts.append(count)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise TypeError(
                 f"Document {row} is not a list of (word id, count) pairs. For lists of words, use Corpus.from_tokens."
             ) from None

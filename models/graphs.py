@@ -41,7 +41,7 @@ class Links:
     outside: np.ndarray | bool = False  # the edges that named some other corpus's document when they were given
 
     @classmethod
-    def from_ids(cls, name: str, table: Any) -> "Links":
+    def from_ids(cls, name: str, table: Any) -> Links:
         table = checks.as_pandas(table)
         frame = pd.DataFrame(table if isinstance(table, pd.DataFrame) or np.ndim(table) else list(table))
         if len(frame) == 0:
@@ -60,7 +60,7 @@ class Links:
         return cls(frame.iloc[:, :2].to_numpy(copy=True), weights)
 
     @classmethod
-    def from_rows(cls, name: str, table: Any, ids: pd.Index) -> "Links":
+    def from_rows(cls, name: str, table: Any, ids: pd.Index) -> Links:
         if sp.issparse(table):
             if table.shape != (len(ids), len(ids)):
                 raise ValueError(f"Graph {name!r} is a {table.shape} matrix, but there are {len(ids)} documents.")

@@ -14,7 +14,7 @@ class Versions:
     labels: list[Any]
 
     @classmethod
-    def of(cls, version: Any, number: int, num_docs: int) -> "Versions":
+    def of(cls, version: Any, number: int, num_docs: int) -> Versions:
         given = isinstance(version, pd.Categorical)
         codes, labels = (version.codes, version.categories.tolist()) if given else (version, list(range(number)))
         if not (isinstance(codes, np.ndarray) and codes.dtype.kind in "iu" and codes.shape == (num_docs,)):

@@ -1,4 +1,6 @@
+import json
 import os
+import subprocess
 
 import pytest
 from hypothesis import settings
@@ -14,3 +16,16 @@ def compile_each_program_once(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TOPICZOO_CACHE_DIR", str(folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder))
         yield
+
+
+@pytest.fixture
+def in_gensim():
+    """Run a script that sets `result`, in the older Python that gensim needs."""
+    if not (python := os.environ.get("GENSIM_PYTHON")):
+        pytest.skip("GENSIM_PYTHON names no interpreter with gensim")
+
+    def run(script):
+        whole = f"import json\nfrom gensim import corpora\n{script}\nprint(json.dumps(result, default=bytes.decode))"
+        return json.loads(subprocess.check_output([python, "-c", whole]))
+
+    return run

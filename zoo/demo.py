@@ -39,7 +39,7 @@ def run_demo(num_topics: int, seed: int) -> None:
     write_report(plain)
 
 
-def write_report(fit: "tz.Fit") -> None:
+def write_report(fit: tz.Fit) -> None:
     """In the current folder, under the first name that is free or holds an earlier demo's report."""
     paths = (Path(f"topiczoo-demo{f'-{number}' * (number > 1)}.html").absolute() for number in count(1))
     try:

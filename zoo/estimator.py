@@ -1,6 +1,5 @@
 """Any topic model as a scikit-learn estimator."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -20,6 +19,7 @@ from topiczoo.models import checks, new_documents
 from topiczoo.models.corpus import Corpus
 
 from . import fitting
+from .summaries import model_signature
 
 
 class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -48,19 +48,19 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | self._options
 
-    def set_params(self, **params: Any) -> "TopicModel":
+    def set_params(self, **params: Any) -> TopicModel:
         own = super().get_params(deep=False)
         self._options = self._options | {name: value for name, value in params.items() if name not in own}
         return super().set_params(**{name: value for name, value in params.items() if name in own})
 
-    def fit(self, X: Any, y: Any = None) -> "TopicModel":
+    def fit(self, X: Any, y: Any = None) -> TopicModel:
         sizes = {self.n_components, self.num_topics} - {None}
         if len(sizes) > 1:
             raise ValueError("n_components and num_topics are one setting, and they differ. Give only one of them.")
         corpus = self._corpus(X, None)
         options: dict[str, Any] = self._options | {"num_topics": next(iter(sizes), 10)}
         if self._is_supervised():
-            default = inspect.signature(self._function()).parameters["response"].default
+            default = model_signature(self._function()).parameters["response"].default
             response = options.setdefault("response", default if isinstance(default, str) else "y")
             if y is not None:
                 column = checks.checked_meta({response: np.ravel(y)}, corpus.counts.shape)[response]
@@ -119,7 +119,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return getattr(models, self.model) if isinstance(self.model, str) else self.model
 
     def _is_supervised(self) -> bool:
-        return "response" in inspect.signature(self._function()).parameters
+        return "response" in model_signature(self._function()).parameters
 
     def _new(self, X: Any) -> Corpus:
         check_is_fitted(self)

@@ -81,17 +81,18 @@ def _new_ids(old: Corpus, new: Corpus) -> pd.Index:
 
 def _joined_links(name: str, old: Corpus, new: Corpus, ids: pd.Index) -> Links:
     own, theirs = old.links[name], new.links.get(name)
-    if ids.equals(new.ids) and (theirs is None or np.array_equal(theirs.ends, own.ends)):
-        return own
-    parts = [own]
     if not ids.equals(new.ids):
         # The numbers were the new corpus's own, so they name none of the old documents, nor any that those link to.
-        inside = [(old, old.ids, own), *[(new, ids, theirs)] * (theirs is not None)]
-        edges = [(labels, links.among(corpus.ids)) for corpus, labels, links in inside if links]
-        parts = [Links(labels.to_numpy()[pairs], weights) for labels, (pairs, weights) in edges]
-    elif theirs is not None:
-        parts.append(theirs)
-    return Links(np.concatenate([part.ends for part in parts]), np.concatenate([part.weights for part in parts]))
+        own, theirs = _inside(own, old, old.ids), theirs and _inside(theirs, new, ids)
+    elif theirs and np.array_equal(theirs.ends, own.ends):  # two parts of one corpus
+        return own
+    return Links(np.concatenate([own.ends, theirs.ends]), np.r_[own.weights, theirs.weights]) if theirs else own
+
+
+def _inside(links: Links, corpus: Corpus, ids: pd.Index) -> Links:
+    """The links among the corpus's own documents, under these new ids."""
+    pairs, weights = links.among(corpus.ids)
+    return Links(ids.to_numpy()[pairs], weights)
 
 
 def _stacked(*parts: Corpus) -> sp.csr_matrix:

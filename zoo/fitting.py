@@ -1,6 +1,5 @@
 """The front door."""
 
-import inspect
 import time
 import warnings
 from collections.abc import Callable, Collection
@@ -27,7 +26,7 @@ from .evaluation.splits import Fold
 from .prediction import warn_of_empty_documents
 from .result import Fit
 from .saving.checkpoints import CheckpointFile, described_call, first_disagreement
-from .summaries import model_name
+from .summaries import model_name, model_signature
 from .uncertainty import warn_unless_mixed
 
 MAX_TOPICS = 10_000
@@ -142,9 +141,9 @@ def bind(model: Callable[..., Any], corpus: Corpus, seed: int, options: dict[str
     if not isinstance(corpus, Corpus):
         raise TypeError(f"Expected a Corpus, not a {type(corpus).__name__}. Build one with tz.Corpus or tz.read.")
     try:
-        inspect.signature(model).bind(corpus, **options)
+        model_signature(model).bind(corpus, **options)
     except TypeError as error:
-        known = ", ".join(list(inspect.signature(model).parameters)[1:])
+        known = ", ".join(list(model_signature(model).parameters)[1:])
         raise TypeError(
             f"{model_name(model)}: {error}. Its options are: {known}. The fit's own settings go in "
             "method=tz.SVI(...) or tz.MCMC(...)."

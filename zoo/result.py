@@ -64,7 +64,7 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
         """The plots, as in `fit.plot.sizes()`."""
         return Plots(self)
 
-    def sample(self, method: Sampler | str = "mcmc", seed: int | None = None) -> "Fit":
+    def sample(self, method: Sampler | str = "mcmc", seed: int | None = None) -> Fit:
         """A new fit by MCMC, started from this SVI fit and with its numbering of the topics."""
         if not isinstance(self._engine, SVI):
             raise ValueError("This fit has been sampled already. For more draws, call fit.resume(draws).")
@@ -77,7 +77,7 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
         sampled._given_names = self._given_names
         return sampled
 
-    def resume(self, draws: int) -> "Fit":
+    def resume(self, draws: int) -> Fit:
         """Add this many draws to every chain. The fit changes in place, and is returned."""
         if isinstance(run := self._engine, SVI):
             raise ValueError("Only a fit by MCMC or NUTS can be resumed. To sample from this one, call fit.sample().")
@@ -89,7 +89,7 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
         warn_unless_mixed(self._become(Fit(self._model, posterior, run, self._seed, seconds)), 3)
         return self
 
-    def update(self, new: Corpus | Iterable[str]) -> "Fit":
+    def update(self, new: Corpus | Iterable[str]) -> Fit:
         """Go on fitting, with these documents after the old ones. The fit changes in place, and is returned.
 
         The topics keep their numbers and names, and the vocabulary stays as it is.
@@ -140,7 +140,7 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
         """The fit in words: the first `topics` topics, or by default all, with their coefficients."""
         return summarise(self, topics, words)
 
-    def _become(self, renewed: "Fit") -> "Fit":
+    def _become(self, renewed: Fit) -> Fit:
         self.__dict__ = renewed.__dict__ | {"_given_names": self._given_names}  # drops all that is cached
         return self
 

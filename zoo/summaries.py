@@ -1,5 +1,7 @@
 """A fit in words."""
 
+import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 _COLUMNS = 12
 
 
-def summarise(fit: "Fit", topics: int | None, words: int) -> str:
+def summarise(fit: Fit, topics: int | None, words: int) -> str:
     lines, posterior = heading(fit), fit._posterior
     if posterior.topic_word is not None and posterior.doc_topic is not None:
         sizes, names, live = fit.topic_sizes, fit.topic_names, fit._live
@@ -32,7 +34,7 @@ def summarise(fit: "Fit", topics: int | None, words: int) -> str:
     return "\n".join(lines)
 
 
-def heading(fit: "Fit") -> list[str]:
+def heading(fit: Fit) -> list[str]:
     """What was fitted to what, how that went, and the estimates that are single numbers."""
     model, posterior = fit._model, fit._posterior
     options = ", ".join(f"{name}={_brief(value)}" for name, value in model.options.items())
@@ -42,11 +44,16 @@ def heading(fit: "Fit") -> list[str]:
     return lines
 
 
+def model_signature(model: Callable[..., Any]) -> inspect.Signature:
+    """Annotations stay unevaluated: they may name what is imported only for a type checker."""
+    return inspect.signature(model, annotation_format=Format.FORWARDREF)
+
+
 def model_name(model: Callable[..., Any]) -> str:
     return getattr(getattr(model, "func", model), "__name__", "model")
 
 
-def _method(fit: "Fit", posterior: Posterior) -> list[str]:
+def _method(fit: Fit, posterior: Posterior) -> list[str]:
     if not (sampling := posterior.sampling):
         name = "SVI" if fit.plan.fast else "Stock NumPyro SVI"
         outcome = "converged in" if fit.converged else "did NOT converge in"

@@ -15,9 +15,9 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from .. import team
-from .interface import LEAST_KEPT, Counts, Side, Stretch, Sweep
+from .interface import LEAST_KEPT, Counts, Side, Stretch, Sweep, rare_words
 
-Cells = tuple[Array, Array, Array]  # documents, words and counts, as (chunk, cell)
+Cells = tuple[Array, Array, Array, Array]  # documents, words, counts and rarity, as (chunk, cell)
 
 _AXIS = "cells"
 _CHUNK = {"cpu": 2**20, "other": 2**25}  # cells x topics at a time, so that no array of tokens x topics exists
@@ -30,6 +30,7 @@ class JaxKernel:
         self._mesh = Mesh(np.array(jax.devices() if self._team.size > 1 else jax.local_devices()), (_AXIS,))
         most = _CHUNK.get(jax.default_backend(), _CHUNK["other"]) // num_topics
         self._size = 1 << min(most.bit_length() - 1, (counts.nnz // self._mesh.size).bit_length())
+        self._rare = rare_words(np.asarray(counts.sum(0)).ravel())
         self._all_cells = self._cells(np.arange(counts.shape[0]))
 
     def sweep(
@@ -68,7 +69,8 @@ class JaxKernel:
 
     def _cells(self, rows: np.ndarray) -> Cells:
         cells = self.counts[rows].tocoo()
-        columns = rows[cells.row].astype(np.int32), cells.col.astype(np.int32), cells.data.astype(np.float32)
+        docs, words = rows[cells.row].astype(np.int32), cells.col.astype(np.int32)
+        columns = docs, words, cells.data.astype(np.float32), self._rare[words]
         padding = (0, -max(cells.nnz, 1) % (self._size * self._mesh.size) + (not cells.nnz))
         return self._put(tuple(np.pad(each, padding).reshape(-1, self._size) for each in columns), PartitionSpec(_AXIS))
 
@@ -116,11 +118,13 @@ def _sweep(shape: tuple[int, int], cells: Cells, docs: Side, words: Side, tilt: 
     topic_scale = 1 / sum(table.sum(0) * (shape[1] / len(table)) for table in words)
 
     def add(sums: list[Array], chunk: Cells) -> tuple[list[Array], None]:
-        doc, word, count = chunk
+        doc, word, count, rare = chunk
         n, alpha, lean = (jnp.asarray(table)[doc % len(table)] for table in (*docs, tilt))
         m, eta = (jnp.asarray(table)[word % len(table)] for table in words)
         own = (n + alpha) * (m + eta) * lean * topic_scale
         own /= own.sum(1, keepdims=True)
+        joint = (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
+        own = jnp.where(rare[:, None] & (len(words.counts) > 1), (own + joint / joint.sum(1, keepdims=True)) / 2, own)
         joint = (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
         expected = joint * (count / joint.sum(1))[:, None]
         remaining = (jnp.maximum(n.sum(1) - 1, 0) + alpha.sum(1)) / (n + alpha).sum(1)

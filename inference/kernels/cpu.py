@@ -9,8 +9,8 @@ import scipy.sparse as sp
 
 from .. import team
 from . import shortlists
-from .cells import STAGE, cut_by_word, sweep_cells
-from .interface import Counts, Side, Stretch, Sweep
+from .cells import STAGE, cut_by_word, sweep_cells, unrolled
+from .interface import Counts, Side, Stretch, Sweep, rare_words
 from .lanes import padded_zeros
 from .tables import WordTables, extrapolate
 from .threads import Division, num_parts, run_parts
@@ -27,11 +27,12 @@ class NumbaKernel:
         self._all_rows, self._sizes = np.arange(num_docs), np.diff(counts.indptr)
         self._tables = WordTables(num_words, num_topics)
         # Word counts are summed as integers, which add alike in any order: threads and processes change nothing.
-        self._units = (2**30 / np.maximum(np.asarray(counts.sum(0)).ravel(), 1)).astype(np.float32)
+        totals = np.asarray(counts.sum(0)).ravel()
+        self._units, self._rare = (2**30 / np.maximum(totals, 1)).astype(np.float32), rare_words(totals)
         # Each thread fills a table of its own, and adding up more of those would outweigh the cells.
         parts = min(num_parts(counts.nnz), max(2, counts.nnz // num_words // self._team.size))
         self._sums = padded_zeros(parts * num_words, num_topics, np.int32).reshape(parts, num_words, -1)
-        self._scratch = [padded_zeros(5 + STAGE, num_topics) for _ in range(parts)]
+        self._scratch = [padded_zeros(5 + 2 * STAGE, num_topics) for _ in range(parts)]
 
     def sweep(
         self,
@@ -105,7 +106,7 @@ class NumbaKernel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The counts and log-likelihoods of this process's share of the rows. Word counts go to the sums."""
         tilt = np.ones((1, self.num_topics), np.float32) if tilt is None else tilt
-        inputs = *self._cells, *docs, tilt, *words, self._units, *lists, ranking
+        inputs = *self._cells, *docs, tilt, *words, self._units, self._rare & (len(words[0]) > 1), *lists, ranking
         rows = rows[division.own]
         doc_counts, log_likelihood = np.zeros((len(rows), self.num_topics), np.float32), np.zeros(len(rows))
         tiled = by_word and self._many_topics and (ranking or lists[0] is None)
@@ -115,7 +116,7 @@ class NumbaKernel:
             span = division.parts[part]
             outputs = doc_counts[span], self._sums[part] if by_word else None, log_likelihood[span]
             for tile in pairwise(cuts):
-                sweep_cells(rows[span], *tile, *inputs, *outputs, self._scratch[part])
+                sweep_cells(rows[span], *tile, *inputs, *outputs, self._scratch[part], unrolled(self.num_topics))
 
         run_parts(sweep_part, len(division.parts))
         return doc_counts, log_likelihood

@@ -8,6 +8,8 @@ import numpy as np
 FLOOR = np.float32(1e-12)  # least prior: a product of two, over a topic's size, stays within float32
 LEAST_KEPT = np.float32(0.3)  # momentum may cut a count to this share, no lower: from zero it could not recover
 
+_RARE = 64  # tokens of a word
+
 
 class Side(NamedTuple):
     """Pseudo-counts of the documents, or of the words. An array with one row stands for all rows.
@@ -19,12 +21,12 @@ class Side(NamedTuple):
     prior: np.ndarray
 
     @classmethod
-    def fixed(cls, probabilities: np.ndarray) -> "Side":
+    def fixed(cls, probabilities: np.ndarray) -> Side:
         """Probabilities to be used as they are."""
         prior = np.maximum(np.asarray(probabilities, np.float32), FLOOR, order="C")
         return cls(np.zeros((1, prior.shape[1]), np.float32), prior)
 
-    def of_rows(self, rows: np.ndarray) -> "Side":
+    def of_rows(self, rows: np.ndarray) -> Side:
         return Side(*(of_rows(table, rows) for table in self))
 
     def column_totals(self, rows: int) -> np.ndarray:
@@ -34,6 +36,11 @@ class Side(NamedTuple):
 def of_rows(table: Any, rows: np.ndarray | slice) -> Any:
     """These rows of a table that may be absent, or have one row for all."""
     return table if table is None or len(table) == 1 else table[rows]
+
+
+def rare_words(totals: np.ndarray) -> np.ndarray:
+    """Those whose counts hold so much of a token's own share that a first guess at it is not enough."""
+    return totals <= _RARE
 
 
 class Sweep(NamedTuple):
@@ -64,7 +71,8 @@ class Kernel(Protocol):
 
         tilt[d, k] * (n[d, k] - own[k] + alpha[d, k]) * (m[w, k] - own[k] + eta[w, k]) / sum over w of (m + eta)
 
-    where `own` is the same probability with nothing left out, and no count goes below zero.
+    where no count goes below zero, and `own` is the same probability with nothing left out. For the matrix's
+    `rare_words`, if the words have counts, `own` is then moved halfway to the result, which is worked out again.
 
     A kernel that is made within a team of processes shares its work with them, and gives each the whole result.
     """

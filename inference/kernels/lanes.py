@@ -159,12 +159,58 @@ def positive_part(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    return _lanes(_lanes, _lanes), lambda context, builder, signature, args: builder.select(
+        builder.fcmp_ordered(">", *args), *args
+    )
+
+
+@intrinsic
 def total(_: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         zero = ir.FloatType()(0)
         return _call(builder, "llvm.vector.reduce.fadd.v16f32", zero.type, [zero, args[0]], fastmath=_FLAGS)
 
     return types.float32(_lanes), build
+
+
+@intrinsic
+def row_totals(_: Any, array: Any, offset: Any) -> Any:
+    """The totals of sixteen vectors in a row, one in each lane: a third of the work of sixteen calls of `total`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _address(context, builder, signature, args)
+        rows = [builder.load(builder.gep(first, [_INT(row)]), align=4, typ=_FLOATS) for row in range(WIDTH)]
+        evens, odds = (_INTS(list(range(start, 2 * WIDTH, 2))) for start in (0, 1))
+        while len(rows) > 1:
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            rows = [builder.fadd(*(builder.shuffle_vector(*pair, half) for half in (evens, odds))) for pair in pairs]
+        return rows[0]
+
+    return _lanes(array, types.intp), build
+
+
+@intrinsic
+def logarithm(_: Any, value: Any) -> Any:
+    """log, to single precision, of positive values. Zero, infinity and NaN give NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def constant(number: float) -> Any:
+            return _FLOATS([number] * WIDTH)
+
+        # The value is 2 ** twos * x, with x between the square roots of a half and of 2.
+        bits, root_half = builder.bitcast(args[0], _INTS), int(np.float32(0.5**0.5).view(np.int32))
+        twos = builder.ashr(builder.sub(bits, _INTS([root_half] * WIDTH)), _INTS([23] * WIDTH))
+        x = builder.bitcast(builder.sub(bits, builder.shl(twos, _INTS([23] * WIDTH))), _FLOATS)
+        ratio = builder.fdiv(builder.fsub(x, constant(1)), builder.fadd(x, constant(1)))
+        square, series = builder.fmul(ratio, ratio), constant(2 / 9)
+        for power in (7, 5, 3, 1):
+            series = builder.fadd(builder.fmul(series, square), constant(2 / power))
+        whole = builder.fmul(builder.sitofp(twos, _FLOATS), constant(math.log(2)))
+        usable = builder.icmp_unsigned("<", builder.sub(bits, _INTS([1] * WIDTH)), _INTS([0x7F7FFFFF] * WIDTH))
+        return builder.select(usable, builder.fadd(whole, builder.fmul(series, ratio)), constant(math.nan))
+
+    return _lanes(_lanes), build
 
 
 @intrinsic
@@ -271,3 +317,4 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -14,16 +14,16 @@ from .threads import inlined
 
 FROM_TOPICS = 256  # with fewer, the lists cost more than they save
 RANKED_EVERY = 8  # sweeps
-NONE = None, np.empty((0, 2), np.float32)
+NONE = None, np.empty((0, 3), np.float32)
 
 _SLOTS = 16  # for each cell: the length of its list, and then the blocks
 _LEAST_SHARE = np.float32(0.01)  # of a cell's probability, for a block to be listed
 
 
 def empty(num_cells: int, num_topics: int) -> tuple[np.ndarray, np.ndarray]:
-    """The lists, and the listed portions of each cell's probability: with its own share, and without."""
+    """The lists, and the listed portions of each cell's probability: with its own share, without, and in the end."""
     lists = np.zeros((num_cells, _SLOTS), np.min_scalar_type(num_topics // WIDTH))
-    return lists, np.empty((num_cells, 2), np.float32)
+    return lists, np.empty((num_cells, 3), np.float32)
 
 
 @inlined

@@ -115,7 +115,7 @@ class NutsChain:
 class _FlatPriors(Messenger):
     """Turns each parameter that has no value yet into a latent site with a flat prior."""
 
-    def __enter__(self) -> "_FlatPriors":
+    def __enter__(self) -> _FlatPriors:
         self._values: dict[str, Any] = {}
         return super().__enter__()
 

@@ -25,7 +25,7 @@ class Symmetry(NamedTuple):
     groups: list[np.ndarray]  # of topics that can be exchanged, two or more in each
     axes: dict[str, list[int]]  # the topic axes of each site
     cholesky: frozenset[str] = frozenset()
-    trial: "_Trial | None" = None
+    trial: _Trial | None = None
 
     def match(self, topic_word: np.ndarray, reference_roots: np.ndarray) -> np.ndarray:
         """For each reference topic, the topic that takes its number. Closeness is Bhattacharyya's coefficient."""
@@ -155,7 +155,7 @@ class _Trial:
             for name, each in concentrations.items()
         }
         expected = terms, Symmetry([], axes).renumber(concentrations, order), _inputs(inputs, order)
-        return all(map(_same, self._evaluate(symmetry.renumber(values, order)), expected))
+        return all(map(_same, self._evaluate(symmetry.renumber(values, order)), expected, strict=True))
 
     @staticmethod
     def _observe(target: Target, outputs: Any) -> Any:

@@ -84,7 +84,7 @@ class Circuit(Traced):
             operands = list(map(find, equation.invars))
             if equation.primitive.name in _CALLS:
                 inner = equation.params[_CALLS[equation.primitive.name]]
-                own = list(map(self._wire, inner.jaxpr.constvars, inner.consts))
+                own = list(map(self._wire, inner.jaxpr.constvars, inner.consts, strict=True))
                 results = self._open(inner.jaxpr, own, operands)
             else:
                 results = list(map(self._wire, equation.outvars))

@@ -1,7 +1,7 @@
 """Which rows of an input a log density ties together, so that rows which it does not can be updated at once."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from .circuit import Circuit, Node
 from .links import MOST_ENTRIES, link
 
 _BLOCKS = 64  # where every row is tied to every other, they are accepted in this many blocks
-Rows: TypeAlias = sp.csr_matrix | None  # (elements of a wire, rows that each reads); None: too many, or not known
+type Rows = sp.csr_matrix | None  # (elements of a wire, rows that each reads); None: too many, or not known
 
 
 class Interactions:

@@ -44,7 +44,7 @@ class Preprocessing:
         stem: bool,
         phrases: bool | Iterable[str],
         tokenizer: Tokenizer | None,
-    ) -> tuple["Preprocessing", Counted]:
+    ) -> tuple[Preprocessing, Counted]:
         """From the options of `Corpus.from_texts`. The texts are split once, to learn phrases and to count."""
         made = cls.chosen(language, stop_words, stem, phrases, tokenizer)
         tokens = made._split(texts)
@@ -62,7 +62,7 @@ class Preprocessing:
         stem: bool = False,
         phrases: bool | Iterable[str] = False,
         tokenizer: Tokenizer | None = None,
-    ) -> "Preprocessing":
+    ) -> Preprocessing:
         """What the options settle before any text is seen."""
         if isinstance(stem, str):
             raise TypeError(f"`stem` is True or False. Name the language as language={stem!r}.")
@@ -80,7 +80,7 @@ class Preprocessing:
         return made
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any], tokenizer: Tokenizer | None = None) -> "Preprocessing":
+    def from_json(cls, data: Mapping[str, Any], tokenizer: Tokenizer | None = None) -> Preprocessing:
         """The inverse of `to_json`. A `tokenizer` is used only where the user's own was."""
         return cls(
             language_named(data["language"]),
@@ -121,7 +121,7 @@ class Preprocessing:
         stem = stemmer(self.language)
         return [JOINT.join(map(stem, word.split(JOINT))) or word for word in words]
 
-    def agrees_with(self, other: "Preprocessing | None") -> bool:
+    def agrees_with(self, other: Preprocessing | None) -> bool:
         """Whether `other` makes the same words. A tokenizer that was not loaded is taken to be the other's own."""
         if self.tokenizer is _absent_tokenizer and other and other.tokenizer:
             other = replace(other, tokenizer=_absent_tokenizer)

@@ -26,7 +26,7 @@ class Dropped(NamedTuple):
     @classmethod
     def of(
         cls, stopped: dict[str, int], totals: np.ndarray, vocab: np.ndarray, side: np.ndarray, left: np.ndarray
-    ) -> "Dropped":
+    ) -> Dropped:
         """`stopped` and `totals` count the words, `side` is from `outside_thresholds`, and `left` is by document."""
         return cls(
             int(totals.sum()) + sum(stopped.values()),

@@ -25,7 +25,7 @@ class Tokens(NamedTuple):
     bounds: np.ndarray  # where each document starts in `numbers`, and where the last one ends
 
     @classmethod
-    def from_lists(cls, documents: Iterable[Iterable[str]]) -> "Tokens":
+    def from_lists(cls, documents: Iterable[Iterable[str]]) -> Tokens:
         places: dict[str, int] = defaultdict(count().__next__)
         numbers, bounds = array("i"), [0]
         for row, tokens in enumerate(documents):
@@ -44,7 +44,7 @@ class Tokens(NamedTuple):
         return cls(np.zeros(0), np.asarray(numbers), np.array(bounds)).respelled(list(map(str, places)))
 
     @classmethod
-    def from_texts(cls, texts: np.ndarray, language: str | None) -> "Tokens":
+    def from_texts(cls, texts: np.ndarray, language: str | None) -> Tokens:
         """What `split_words` gives for each text. Arrow cuts at white space, and the rule sees distinct chunks only."""
         chunks, numbers, bounds = _chunks(texts)
         parts = []
@@ -69,12 +69,12 @@ class Tokens(NamedTuple):
         """For each document, the sum of a value over its tokens."""
         return self._matrix() @ of_word
 
-    def where(self, keep: np.ndarray) -> "Tokens":
+    def where(self, keep: np.ndarray) -> Tokens:
         """The tokens that a mask keeps."""
         kept = np.flatnonzero(keep)
         return Tokens(self.words, self.numbers[kept], np.searchsorted(kept, self.bounds))
 
-    def respelled(self, words: Sequence[str]) -> "Tokens":
+    def respelled(self, words: Sequence[str]) -> Tokens:
         """With a new spelling for each word. Those that are now alike become one."""
         places: dict[str, int] = {}
         merged = np.array([places.setdefault(word, len(places)) for word in words], np.int32)

@@ -1,5 +1,6 @@
 import itertools
 
+import numba
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,8 +10,9 @@ from planted import full_corpus
 from scipy.special import digamma, gammaln
 
 import topiczoo as tz
-from topiczoo.inference.kernels import KERNELS, Side
+from topiczoo.inference.kernels import KERNELS, Side, lanes
 from topiczoo.inference.kernels.assignments import Assignments, count_tables
+from topiczoo.inference.kernels.products import Multiplier
 from topiczoo.inference.splits import split_tokens
 
 
@@ -43,14 +45,18 @@ def test_fixed_sides_give_the_e_step_of_em(kernel):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_a_tokens_own_share_is_left_out_of_both_counts(kernel):
+@pytest.mark.parametrize("tokens", [64, 65])
+def test_a_tokens_own_share_is_left_out_of_both_counts(kernel, tokens):
     docs = Side(np.float32([[3, 1]]), np.float32([[1, 1]]))
     words = Side(np.float32([[3, 0], [5, 8]]), np.float32([[1, 1]]))
     own = np.array([4 * 4, 2 * 1]) / 18
     joint = np.array([(3 - own[0] + 1) * (3 - own[0] + 1), (1 - own[1] + 1) * (0 + 1)]) / 10
-    sweep = KERNELS[kernel](sp.csr_matrix([[1, 0]]), 2).sweep(docs, words)
-    np.testing.assert_allclose(sweep.doc_counts[0], joint / joint.sum(), rtol=1e-5)
-    np.testing.assert_allclose(sweep.log_likelihood, np.log(joint.sum() / (6 - 1)), rtol=1e-5)
+    if tokens == 64:  # a rare word gets a second guess at its share
+        own = (own + joint / joint.sum()) / 2
+        joint = np.array([(3 - own[0] + 1) * (3 - own[0] + 1), (1 - own[1] + 1) * (0 + 1)]) / 10
+    sweep = KERNELS[kernel](sp.csr_matrix([[tokens, 0]]), 2).sweep(docs, words)
+    np.testing.assert_allclose(sweep.doc_counts[0], tokens * joint / joint.sum(), rtol=1e-5)
+    np.testing.assert_allclose(sweep.log_likelihood, tokens * np.log(joint.sum() / (6 - 1)), rtol=1e-5)
 
 
 def test_whole_fits_agree_across_kernels():
@@ -105,3 +111,26 @@ def test_a_split_loses_nothing_and_ignores_the_batch(seed, share):
     assert aside.sum() / counts.sum() == pytest.approx(share, abs=0.02)
     assert (split_tokens(counts[[7, 3]], share, seed)[1] != aside[[7, 3]]).nnz == 0
     assert (split_tokens(counts, share, seed + 1)[1] != aside).nnz > 0
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 16, 17, 70]), st.sampled_from([0, 3, 900]))
+def test_the_threaded_products_are_scipys(seed, columns, rows):
+    rng = np.random.default_rng(seed)
+    matrix = sp.csr_matrix(rng.poisson(1.0, (rows + 1, 90)) * (rng.random((rows + 1, 1)) > 0.2))
+    right, left = positive(rng, 90, columns), positive(rng, rows + 1, columns)
+    np.testing.assert_allclose(Multiplier(matrix).times(right), matrix @ right, rtol=1e-5)
+    np.testing.assert_allclose(Multiplier(matrix).transposed_times(left), matrix.T @ left, rtol=1e-5)
+
+
+def test_the_vector_logarithm_and_row_totals_are_numpys():
+    @numba.njit(fastmath=True)
+    def apply(values, logs, totals):
+        for at in range(0, len(values), lanes.WIDTH):
+            lanes.store(logs, at, lanes.logarithm(lanes.load(values, at)))
+        lanes.store(totals, 0, lanes.row_totals(logs, 0))
+
+    values = np.random.default_rng(0).permutation(np.geomspace(1e-37, 1e37, 4096)).astype(np.float32)
+    logs, totals = np.empty_like(values), np.empty(lanes.WIDTH, np.float32)
+    apply(values, logs, totals)
+    np.testing.assert_allclose(logs, np.log(values, dtype=float), rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(totals, logs.reshape(-1, lanes.WIDTH)[: lanes.WIDTH].sum(1), atol=1e-3)

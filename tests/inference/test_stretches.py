@@ -20,7 +20,7 @@ def problem(seed, num_topics, num_docs=60, num_words=40):
     docs, words = (Side.fixed(rng.gamma(0.1, 1, (rows, num_topics))) for rows in matrix.shape)
     start = Counts(*KERNELS["numba"](matrix, num_topics).sweep(docs, words)[:2])
     priors = (np.full((1, num_topics), value, np.float32) for value in (0.02, 0.01))
-    return matrix, start, tuple(map(Side, start, priors))
+    return matrix, start, tuple(map(Side, start, priors, strict=True))
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -140,3 +140,5 @@ def test_under_slurm_only_process_0_prints_and_writes(tmp_path):
     assert len(json.loads(first)["topics"]) == 4
     assert not second
     assert [path.name for path in tmp_path.glob("*.nc")] == ["0.nc"]
+    outcomes = launch(tmp_path, [[*fit, "0.nc"]] * 2, lambda rank: job | {"SLURM_PROCID": str(rank)})
+    assert all(status and "0.nc exists" in err for status, _, err in outcomes)

@@ -1,9 +1,10 @@
+from collections import UserDict
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from gensim.corpora import Dictionary
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,8 +59,14 @@ def test_an_index_gives_ids():
 
 
 def test_a_gensim_corpus_is_read_once_as_its_dictionary_grows():
-    documents, dictionary = [["pear", "pear", "apple"], [], ["fig", "pear"], []], Dictionary()
-    corpus = tz.Corpus.from_gensim((dictionary.doc2bow(each, allow_update=True) for each in documents), dictionary)
+    documents, dictionary = [["pear", "pear", "apple"], [], ["fig", "pear"], []], UserDict()  # no dict, like gensim's
+
+    def bag(document):
+        for word in sorted(set(document) - set(dictionary.values())):
+            dictionary[len(dictionary)] = word
+        return [(number, document.count(word)) for number, word in dictionary.items() if word in document]
+
+    corpus = tz.Corpus.from_gensim(map(bag, documents), dictionary)
     assert corpus.vocab == [dictionary[word] for word in range(3)]
     assert [sorted(np.repeat(corpus.vocab, row)) for row in corpus.counts.toarray()] == list(map(sorted, documents))
 

@@ -84,6 +84,8 @@ def test_fit_prints_the_topics_that_the_library_finds(table, options, capsys):
         ("--text body --topics 0", "whole number"),
         ("--text body --draws 10", "Add --method mcmc"),
         ("--text body --method mcmc --chains 0", "chains must be"),
+        ("--text body --batch-size 0", "batch_size must be"),
+        ("--text body --batch-size 9 --method mcmc", "Only SVI has minibatches"),
         ("--text body --method nuts --topics 50", "Use --method mcmc"),
         ("--text body --vocab own.py", "so --vocab does not apply"),
         ("--text body --quote ab", '--sep and --quote take one character each (or --quote "none")'),

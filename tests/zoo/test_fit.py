@@ -151,3 +151,10 @@ def test_a_response_may_be_called_topic():
 def test_an_unsupervised_model_cannot_predict(fit):
     with pytest.raises(ValueError, match="slda"):
         fit.predict(TEST)
+
+
+def test_a_model_may_be_annotated_with_names_that_are_not_imported():
+    def model(corpus: Documents, num_topics: Count):  # noqa: F821
+        tz.models.lda(corpus, num_topics)
+
+    assert tz.fit(model, full_corpus(), num_topics=2).topic_word.shape[0] == 2

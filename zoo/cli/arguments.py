@@ -76,6 +76,7 @@ def _add_fit_options(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("--words", type=int, default=10, metavar="N", help="words shown for each topic (default: 10)")
     fit.add_argument("--out", metavar="PATH", help="save the fit, as netCDF")
     fit.add_argument("--report", metavar="PATH", help="write an HTML report; `topiczoo report` has more options")
+    fit.add_argument("--batch-size", type=int, metavar="N", help="documents in a minibatch (default: by corpus size)")
     fit.add_argument("--checkpoint", metavar="PATH", help="save progress here; the same command resumes from it")
     add = fit.add_argument_group("several processes (default: from Slurm or Open MPI)").add_argument
     add("--distributed", action="store_true", help="share the fit with other processes; only process 0 writes")

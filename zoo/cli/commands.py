@@ -5,6 +5,7 @@ import json
 import sys
 import warnings
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pandas as pd
 
 import topiczoo as tz
 from topiczoo.destinations import require_writable
+from topiczoo.inference import team
 from topiczoo.readers.files import read_text
 from topiczoo.readers.reading import implied_files
 from topiczoo.readers.spreadsheets import as_csv, separator_for, write_table
@@ -40,8 +42,10 @@ def models(options: Namespace) -> Outcome:
 def fit(options: Namespace) -> Outcome:
     if options.words < 1:
         raise ValueError(f"--words must be 1 or more, not {options.words}.")
-    if writes := _process_number(options) == 0:
-        _require_destinations(options)
+    writes = _process_number(options) == 0
+    with team.together() if options.distributed else nullcontext():  # the others are told why process 0 stops
+        if writes:
+            _require_destinations(options)
     model, sampled = models_with_options([options.model], options)[options.model], options.method != "svi"
     settings = {"method": _method(options), "seed": options.seed, "checkpoint": options.checkpoint}
     if takes(model, "num_topics"):
@@ -133,7 +137,7 @@ def store(options: Namespace) -> Outcome:
     return f"{corpus}\n", None
 
 
-def _loaded(options: Namespace) -> "tz.Fit":
+def _loaded(options: Namespace) -> tz.Fit:
     return tz.load(options.fit, options.model and model_function(options.model), formulas=options.formula or ())
 
 
@@ -157,7 +161,7 @@ def _resolved(path: str | Path) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _corpus(options: Namespace, like: "tz.Corpus | None" = None) -> "tz.Corpus":
+def _corpus(options: Namespace, like: tz.Corpus | None = None) -> tz.Corpus:
     settings = _reading_settings(options)
     return tz.read(options.file, graphs=dict(options.edges), transpose=options.transpose, like=like, **settings)
 
@@ -175,12 +179,16 @@ def _method(options: Namespace) -> Any:
     settings = given(options, SAMPLER)
     if settings and options.method == "svi":
         raise ValueError(f"--{next(iter(settings))} is a setting of the samplers. Add --method mcmc, or leave it out.")
+    if batching := given(options, ["batch_size"]):
+        if options.method != "svi":
+            raise ValueError(f"Only SVI has minibatches. Leave out --batch-size or --method {options.method}.")
+        settings |= batching
     if getattr(options, "distributed", False):
         settings["distributed"] = True
     return getattr(tz, options.method.upper())(**settings)
 
 
-def _fit_record(result: "tz.Fit", options: Namespace) -> dict[str, Any]:
+def _fit_record(result: tz.Fit, options: Namespace) -> dict[str, Any]:
     corpus, words = result.corpus, result.top_words(options.words).to_numpy().tolist()
     topics = pd.DataFrame({"share": result.topic_sizes, "words": words})
     record = {

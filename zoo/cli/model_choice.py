@@ -3,7 +3,6 @@
 import argparse
 import atexit
 import gc
-import inspect
 import sys
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -15,6 +14,7 @@ from typing import Any
 import topiczoo as tz
 from topiczoo.models.checks import not_found
 
+from ..summaries import model_signature
 from .arguments import MODEL, given
 from .messages import MODEL_MODULE
 
@@ -50,7 +50,7 @@ def models_with_options(names: list[str], options: argparse.Namespace) -> dict[s
         raise ValueError("Give the number of topics with --topics.")
     for name in names:
         model = model_function(name)
-        for option, parameter in list(inspect.signature(model).parameters.items())[1:]:
+        for option, parameter in list(model_signature(model).parameters.items())[1:]:
             variadic = parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
             if parameter.default is parameter.empty and not variadic and option not in {*values, "num_topics"}:
                 raise ValueError(f"--model {name} needs {_flag(option)}.")
@@ -66,13 +66,13 @@ def models_with_options(names: list[str], options: argparse.Namespace) -> dict[s
 
 
 def takes(model: Callable[..., Any], option: str) -> bool:
-    parameters = inspect.signature(model).parameters
+    parameters = model_signature(model).parameters
     return option in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def _keep_own_number_of_topics(model: Any) -> None:
     """A `num_topics` that has a default leaves the signature, so that nothing passes another."""
-    signature = inspect.signature(model)
+    signature = model_signature(model)
     if (own := signature.parameters.get("num_topics")) and own.default is not own.empty:
         others = [each for each in signature.parameters.values() if each is not own and each.kind != each.VAR_KEYWORD]
         model.__signature__ = signature.replace(parameters=others)

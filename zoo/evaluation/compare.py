@@ -1,6 +1,5 @@
 """Fit several models to the same training data, and score them on the same tokens."""
 
-import inspect
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -16,7 +15,7 @@ from topiczoo.models.corpus import Corpus
 
 from ..fitting import MAX_TOPICS, fit
 from ..result import Fit
-from ..summaries import model_name
+from ..summaries import model_name, model_signature
 from . import splits
 from .comparison import Comparison, Entry, Trial
 from .external import External
@@ -176,7 +175,7 @@ def _sizes(model: Candidate, sizes: list[int]) -> list[int | None]:
     """A model that takes no number of topics, or was given one, is fitted as it is."""
     if isinstance(model, External):
         return [*sizes]
-    parameters = inspect.signature(model).parameters
+    parameters = model_signature(model).parameters
     takes = "num_topics" in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     return [*sizes] if takes and not isinstance(getattr(model, "keywords", {}).get("num_topics"), Integral) else [None]
 

@@ -21,7 +21,7 @@ _LEVEL = 0.975  # two-sided, since the winner is picked after the fact
 class Trial(NamedTuple):
     """One seed of one model."""
 
-    fits: list["Fit"]  # one for each fold
+    fits: list[Fit]  # one for each fold
     score: Score
     npmi: float
     seconds: float

@@ -35,15 +35,13 @@ class Score:
 
     def to_arviz(self) -> Any:
         """The documents' log-likelihoods as a cross-validation result, for `arviz_stats.compare`."""
-        from arviz_stats import utils  # slow to import
+        from arviz_stats.utils import ELPDDataLOOKFold  # slow to import
 
         pointwise = xr.DataArray(self.log_likelihood.rename_axis("doc"))
         error = standard_error(pointwise.to_numpy())
         fields: dict[str, Any] = {"elpd": self.elpd, "se": error, "elpd_i": pointwise, "p": np.nan}
         fields |= {"n_samples": 1, "n_data_points": pointwise.size, "scale": "log", "warning": False, "good_k": None}
-        if hasattr(utils, "ELPDDataLOOKFold"):
-            return utils.ELPDDataLOOKFold(**fields, n_folds=1)
-        return utils.ELPDData(**fields, kind="loo_kfold", n_folds=1)  # ArviZ 0.8, the last for Python 3.11
+        return ELPDDataLOOKFold(**fields, n_folds=1)
 
     def __repr__(self) -> str:
         return (

@@ -27,7 +27,7 @@ _MOST_LINES, _MOST_LAYERS, _DOCUMENTS = len(COLOURS) - 1, 12, 20
 class Plots:
     """Each draws on `ax`, or on new axes, and returns them. `topics` are numbers or names."""
 
-    def __init__(self, fit: "Fit") -> None:
+    def __init__(self, fit: Fit) -> None:
         self._fit = fit
 
     def top_words(

@@ -25,7 +25,7 @@ class Groups(NamedTuple):
     members: sp.csr_matrix  # (group, doc), of ones
 
     @classmethod
-    def of(cls, values: pd.Series, num_docs: int) -> "Groups":
+    def of(cls, values: pd.Series, num_docs: int) -> Groups:
         """From one label for each membership, indexed by the document's row."""
         labels = covariates.sorted_levels(values).rename(values.name)
         cells = covariates.level_codes(values, labels), values.index

@@ -20,7 +20,7 @@ class Documents:
     ids: pd.Index | None = None
 
     @classmethod
-    def of_counts(cls, counts: Any, **columns: Any) -> "Documents":
+    def of_counts(cls, counts: Any, **columns: Any) -> Documents:
         return cls(pd.DataFrame(columns, range(counts.shape[0])), counts=counts)
 
 

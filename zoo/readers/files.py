@@ -94,7 +94,7 @@ def library_errors(path: Path, kind: str) -> Iterator[None]:
     """Libraries raise errors of every type on a damaged file, and seldom name it."""
     try:
         yield
-    except (FileNotFoundError, PermissionError, ImportError):
+    except FileNotFoundError, PermissionError, ImportError:
         raise
     except Exception as error:
         raise ValueError(f"{path} cannot be read as {kind}: {error}") from error

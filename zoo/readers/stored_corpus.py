@@ -102,7 +102,7 @@ def _plain(value: Any) -> Any:
 def _storable(subject: str, values: pd.Series) -> pd.Series:
     try:
         pa.array(values)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         warnings.warn(f"{subject} objects of mixed or unusual types. They are stored as text.", stacklevel=2)
         return values.map(str, na_action="ignore")
     return values

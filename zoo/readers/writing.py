@@ -92,7 +92,7 @@ def _pairs(head: object, row: list[tuple[int, int]]) -> str:
 def _svmlight(corpus: Corpus) -> Iterator[str]:
     labels = corpus.meta.get("label")
     numeric = labels is not None and labels.dtype.kind in "iuf" and np.isfinite(labels.to_numpy(float)).all()
-    return map(_pairs, as_text(labels) if numeric else [0] * len(corpus), _rows(corpus, 1))
+    return map(_pairs, as_text(labels) if numeric else [0] * len(corpus), _rows(corpus, 1), strict=True)
 
 
 def _mallet(corpus: Corpus) -> Iterator[str]:

@@ -66,7 +66,7 @@ def _likeness_to_time(values: pd.Series) -> int:
     """0 for no time. Dates rank above years, and years above other numbers with a name such as "day"."""
     try:
         numbers = covariates.numbers(values)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return 0
     if not np.isfinite(numbers).all() or pd.api.types.is_timedelta64_dtype(values):
         return 0

@@ -21,7 +21,7 @@ _TOP_DOCUMENTS, _UNUSUAL = 15, 100
 
 
 def contents(
-    fit: "Fit", title: str | None, texts: bool, columns: Columns, checks: Checks | bool | None
+    fit: Fit, title: str | None, texts: bool, columns: Columns, checks: Checks | bool | None
 ) -> dict[str, Any]:
     if not isinstance(checks, Checks | bool | None):
         raise TypeError(f"checks must be True, False or the result of fit.check(), not {checks!r}.")

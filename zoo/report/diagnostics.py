@@ -18,7 +18,7 @@ _HISTORY_POINTS = 300
 _TO_CHECK = "To include them, pass checks=True, or --checks."
 
 
-def diagnostics(fit: "Fit", quality: pd.DataFrame, checks: Checks | bool | None) -> dict[str, Any]:
+def diagnostics(fit: Fit, quality: pd.DataFrame, checks: Checks | bool | None) -> dict[str, Any]:
     diagnosis, plan, history = fit.diagnose(seeds=0), fit.plan, fit.history
     history = history[history.abs() < float("inf")]
     history = history.iloc[spaced(len(history), _HISTORY_POINTS)] if len(history) > 1 else None
@@ -41,7 +41,7 @@ def diagnostics(fit: "Fit", quality: pd.DataFrame, checks: Checks | bool | None)
     }
 
 
-def _checks(fit: "Fit", checks: Checks | bool | None) -> dict[str, Any]:
+def _checks(fit: Fit, checks: Checks | bool | None) -> dict[str, Any]:
     if checks is False:
         return {"about": [f"They were not run. {_TO_CHECK}"]}
     if checks is None:

@@ -35,7 +35,7 @@ def held_rows(num_docs: int, featured: np.ndarray, omissions: list[str]) -> np.n
     return rows
 
 
-def descriptions(fit: "Fit", rows: np.ndarray, columns: Columns, texts: bool, omissions: list[str]) -> dict[str, Any]:
+def descriptions(fit: Fit, rows: np.ndarray, columns: Columns, texts: bool, omissions: list[str]) -> dict[str, Any]:
     corpus, meta = fit.corpus, fit.corpus.meta.iloc[rows]
     chosen = [name for name in (columns.time, *columns.groups) if name is not None]
     names = [name for name in dict.fromkeys([*chosen, *(meta.columns if texts else ())]) if name != columns.label]
@@ -70,7 +70,7 @@ def largest_shares(shares: np.ndarray, number: int) -> list[list[int]]:
     return [row[: 2 * count] for row, count in zip(pairs, kept, strict=True)]
 
 
-def tagged_texts(fit: "Fit", rows: np.ndarray, featured: np.ndarray, omissions: list[str]) -> dict[str, Any]:
+def tagged_texts(fit: Fit, rows: np.ndarray, featured: np.ndarray, omissions: list[str]) -> dict[str, Any]:
     corpus = fit.corpus
     assert corpus.texts is not None
     whole = corpus.texts[rows]
@@ -90,7 +90,7 @@ def tagged_texts(fit: "Fit", rows: np.ndarray, featured: np.ndarray, omissions: 
 
 
 def tagged_bags(
-    fit: "Fit", rows: np.ndarray, featured: np.ndarray, omissions: list[str]
+    fit: Fit, rows: np.ndarray, featured: np.ndarray, omissions: list[str]
 ) -> tuple[list[np.ndarray], list[int]]:
     """For each document, rows of (word, count, topic), by count times rarity; and how many words are cut."""
     counts, tagger, bags = fit.corpus.counts[rows], _tagger(fit), []
@@ -106,7 +106,7 @@ def tagged_bags(
     return bags, (sizes - kept).tolist()
 
 
-def _tagger(fit: "Fit") -> Tagger:
+def _tagger(fit: Fit) -> Tagger:
     """The likeliest topic of each of these words in the document at this row."""
     likelihoods, doc_topic = np.ascontiguousarray(fit.topic_word.to_numpy().T), fit.doc_topic.to_numpy().astype(float)
     return lambda row, words: token_topics(likelihoods[words], doc_topic[row]).argmax(1)

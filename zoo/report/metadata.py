@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _LEADERS, _PROB, _MOST_FALSE_DISCOVERIES = 4, 0.9, 0.05
 
 
-def grouping(fit: "Fit", name: str, sep: str | None, rows: np.ndarray, omissions: list[str]) -> dict[str, Any]:
+def grouping(fit: Fit, name: str, sep: str | None, rows: np.ndarray, omissions: list[str]) -> dict[str, Any]:
     """The largest groups first. Each topic's leaders are those of `experts`, found for all topics at once."""
     groups, (unshrunk, reliability) = metadata.groups(fit.corpus, name, sep), fit._shares
     order = np.argsort(-groups.sizes, kind="stable")[: limits.GROUPS]
@@ -33,7 +33,7 @@ def grouping(fit: "Fit", name: str, sep: str | None, rows: np.ndarray, omissions
     }
 
 
-def trends(fit: "Fit", name: str) -> dict[str, Any]:
+def trends(fit: Fit, name: str) -> dict[str, Any]:
     slopes, table = fit.hot_topics(name).sort_index(), fit.trends(name, prob=_PROB)
     series = {side: table[side].unstack("topic") for side in ("share", "lower", "upper")}
     times, clear = series["share"].index, slopes["q"] < _MOST_FALSE_DISCOVERIES

@@ -25,12 +25,12 @@ def rankings(topic_word: np.ndarray, totals: np.ndarray) -> np.ndarray:
     return np.stack([leading_words(each, number) for each in scores], 1)
 
 
-def word_topics(fit: "Fit", words: np.ndarray) -> np.ndarray:
+def word_topics(fit: Fit, words: np.ndarray) -> np.ndarray:
     """(word, topic): how the uses of each word divide among the topics."""
     return token_topics(fit.topic_word.to_numpy()[:, words].T, fit.topic_sizes.to_numpy())
 
 
-def vocabulary(fit: "Fit", words: np.ndarray, totals: np.ndarray) -> dict[str, Any]:
+def vocabulary(fit: Fit, words: np.ndarray, totals: np.ndarray) -> dict[str, Any]:
     return {
         "spellings": [limits.label(fit.corpus.vocab[word]) for word in words],
         "counts": totals[words].tolist(),
@@ -39,7 +39,7 @@ def vocabulary(fit: "Fit", words: np.ndarray, totals: np.ndarray) -> dict[str, A
 
 
 def topics(
-    fit: "Fit", ranked: np.ndarray, words: np.ndarray, totals: np.ndarray, quality: pd.DataFrame
+    fit: Fit, ranked: np.ndarray, words: np.ndarray, totals: np.ndarray, quality: pd.DataFrame
 ) -> list[dict[str, Any]]:
     """`words` are those that the file holds, in order."""
     places, correlations, records = topic_map(fit.topic_word), fit.topic_correlations(), []

@@ -30,7 +30,9 @@ def load(
 
     A saved formula may call only well-known functions, unless you list it in `formulas`.
     """
-    record = container.read(path := Path(path).expanduser())
+    if (path := Path(path).expanduser()).is_dir():
+        raise IsADirectoryError(f"{path} is a folder, and a saved fit is one file. Open a stored corpus with tz.read.")
+    record = container.read(path)
     if "posterior" not in record:
         raise ValueError(f"{path} is the checkpoint of an unfinished fit. Repeat the call that wrote it, to finish.")
     with container.damage_reported(path):

@@ -96,7 +96,7 @@ def _extension(parts: list[Any]) -> Any:
     cells = np.fromiter(parts[0], object, len(parts[0]))
     try:
         return pd.array(cells, parts[1])
-    except (TypeError, NotImplementedError):  # pandas cannot parse the name of every Arrow type
+    except TypeError, NotImplementedError:  # pandas cannot parse the name of every Arrow type
         return cells
 
 

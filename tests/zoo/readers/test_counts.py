@@ -37,10 +37,10 @@ def test_ldac_is_written_with_whole_counts(tmp_path):
 @pytest.mark.parametrize(
     ("suffix", "reader"), [("mm", "Mm"), ("uci", "Uci"), ("ldac", "Blei"), ("svmlight", "SvmLight")]
 )
-def test_gensim_reads_what_is_written(suffix, reader, tmp_path):
+def test_gensim_reads_what_is_written(suffix, reader, tmp_path, in_gensim):
     tz.write(tz.Corpus.from_counts(COUNTS, VOCAB), path := tmp_path / f"c.{suffix}")
-    theirs = getattr(pytest.importorskip("gensim.corpora"), f"{reader}Corpus")(str(path))
-    assert list(theirs) == [[(0, 1), (2, 5)], [(1, 2), (2, 1)], []]
+    theirs = in_gensim(f"result = list(corpora.{reader}Corpus({str(path)!r}))")
+    assert theirs == [[[0, 1], [2, 5]], [[1, 2], [2, 1]], []]
 
 
 def test_nothing_is_overwritten_unasked_and_nothing_stale_is_left(tmp_path):

@@ -30,11 +30,13 @@ def test_a_real_file_needs_only_the_options_that_its_error_names(name, options, 
 
 
 @pytest.mark.parametrize("reader", ["Mm", "Blei", "Uci", "SvmLight", "Mallet"])
-def test_the_count_formats_agree_with_gensim(reader):
+def test_the_count_formats_agree_with_gensim(reader, in_gensim):
     path = FILES / f"testcorpus.{reader.lower()}"
-    theirs, corpus = getattr(pytest.importorskip("gensim.corpora"), f"{reader}Corpus")(str(path)), tz.read(path)
-    words = getattr(theirs, "id2word", {number: number for number in range(12)})
-    spelt = {number: word.decode() if isinstance(word, bytes) else str(word) for number, word in words.items()}
+    theirs, words = in_gensim(
+        f"read = corpora.{reader}Corpus({str(path)!r})\n"
+        "result = list(read), list(read.id2word.items() if hasattr(read, 'id2word') else enumerate(range(12)))"
+    )
+    corpus, spelt = tz.read(path), {number: str(word) for number, word in words}
     ours = [{corpus.vocab[word]: row[word] for word in row.nonzero()[0]} for row in corpus.counts.toarray()]
     assert ours == [{spelt[word]: count for word, count in document} for document in theirs]
 

@@ -48,6 +48,11 @@ def test_a_loaded_fit_is_the_same_fit(dmr, path):
         np.testing.assert_array_equal(loaded.corpus.graphs["cites"], TRAIN.graphs["cites"])
 
 
+def test_a_folder_is_not_taken_for_a_fit(tmp_path):
+    with pytest.raises(IsADirectoryError, match=r"stored corpus with tz\.read"):
+        tz.load(tmp_path)
+
+
 def test_xarray_alone_reads_the_topics(dmr, path):
     dmr.save(path)
     with xr.open_datatree(path) as tree:
