@@ -23,8 +23,6 @@ from jax.stages import Compiled, Lowered
 from . import disk_cache
 
 _ARRAY_CONSTANT = re.compile(r'stablehlo\.constant dense<["\[][^>]*> : tensor<((?:\d+x)+)')
-# XLA's older code generator for CPUs takes about half the time, and the engine's programs run as fast.
-_QUICK_TO_COMPILE: dict[str, str | bool] = {"xla_cpu_use_fusion_emitters": False}
 _MAX_CONSTANT = 8  # elements; JAX's own are lists of axes and the like
 
 
@@ -46,21 +44,15 @@ class Jitted:
 
     def _load_or_compile(self, lowered: Lowered) -> Compiled:
         if (key := _key(lowered, self._options)) is None:
-            return _compile(lowered)
+            return lowered.compile()
         if entry := disk_cache.read(key):
             with suppress(Exception):  # as everywhere here: the cache may cost time, but never a fit
                 device = jax.local_devices()[0]
                 return deserialize_and_load(entry, lowered.in_tree, lowered.out_tree, device.client, [device])
-        program = _compile(lowered)
+        program = lowered.compile()
         with suppress(Exception):
             disk_cache.write(key, serialize(program)[0])
         return program
-
-
-def _compile(lowered: Lowered) -> Compiled:
-    with suppress(jax.errors.JaxRuntimeError):  # another release of XLA may not have the option
-        return lowered.compile(_QUICK_TO_COMPILE)
-    return lowered.compile()
 
 
 def _user_has_settings() -> bool:
@@ -80,10 +72,11 @@ def _key(lowered: Any, options: dict[str, Any] | None) -> str | None:
     sizes = (math.prod(map(int, shape.split("x")[:-1])) for shape in _ARRAY_CONSTANT.findall(text))
     # The text leaves out unused arguments, so it does not say which of two alike is read.
     used = getattr(lowered._lowering, "compile_args", {}).get("kept_var_idx")
-    if used is None or "callback" in text or max(sizes, default=0) > _MAX_CONSTANT:
+    # Large constants are arguments in the text, but are stored with the program all the same.
+    if used is None or "callback" in text or "jax.const" in text or max(sizes, default=0) > _MAX_CONSTANT:
         return None
     types = jax.tree.leaves((lowered.args_info, lowered.out_info))
-    facts = text, sorted(used), types, options, _QUICK_TO_COMPILE, _machine()
+    facts = text, sorted(used), types, options, _machine()
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

@@ -20,6 +20,8 @@ from .start import following_priors
 from .state import State
 
 _RARELY = 16  # sweeps
+_LONGEST_STRETCH = 10  # sweeps between two looks at convergence
+_EAGER_UPDATES, _THINNING = 4, 3  # a few shared numbers settle in that many updates, and then need one in so many
 _WARM_UP = 5  # sweeps before the counts say anything about other sites
 
 
@@ -47,6 +49,7 @@ class Engine:
         self.counts: dict[str, np.ndarray] = {}  # the latest expected counts, by input of observe_words
         self._stretches = all(map(state.plan.collapses, INPUTS)) and not state.follows_counts
         self.shortlisted = self._stretches and state.program.survey.num_topics >= FROM_TOPICS
+        self._settles_early = state.only_counts and state.few_unknowns
         self._batch: Batch | None = None
         self._full_steps = self._steps_in_stride = 0
 
@@ -84,6 +87,7 @@ class Engine:
 
     def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
         """Up to `most` steps, as far as the next update of the other sites: within the kernel, if only counts move."""
+        most = most if batch or self.shortlisted else min(most, _LONGEST_STRETCH)
         number = most if batch else next((ahead for ahead in range(1, most) if self._due(ahead)), most)
         if not self._stretches:
             return [self.step(batch) for _ in range(number)]
@@ -202,7 +206,9 @@ class Engine:
     def _due(self, ahead: int = 0) -> bool:
         steps = self._full_steps + ahead
         if not self.shortlisted:
-            return steps >= _WARM_UP and (steps - _WARM_UP) % self._period == 0
+            updates, between = divmod(steps - _WARM_UP, self._period)
+            skipped = self._settles_early and updates > _EAGER_UPDATES and (updates - _EAGER_UPDATES) % _THINNING
+            return updates >= 0 and not (between or skipped)
         # Shortlists make the sweeps cheap, and leave the rest as dear as it was.
         return steps in (_RARELY // 4, _RARELY // 2) or steps % _RARELY == 0
 

@@ -8,11 +8,11 @@ from . import continuation, plain, summary, truncation
 from .convergence import Monitor
 from .course import CELLS_PER_BATCH, FIRST_BATCH_STEPS, LATER_BATCH_STEPS, Course, Job
 from .engine import Batch, Engine
+from .finishing import finish_by_sampling
 from .kernels import Side
 from .posterior import Posterior
 from .progress import restore
 from .settings import progress_bar
-from .sites import INPUTS
 from .splits import split_tokens
 from .state import State
 
@@ -21,7 +21,6 @@ _TUNING_SLACK = 4  # times the tolerance: the stage that follows tuning will mov
 _GRADIENT_SLACK = 4  # likewise, where an input takes gradient steps: each costs several sweeps, and the start is good
 _MANY_TOPICS_SLACK = 2  # likewise: hundreds of small topics go on trading tokens, for little gain
 _BATCHED_FROM = 5_000_000  # cells
-_GIBBS_STEPS, _SHORT = 40, 80  # the mean length in tokens up to which they pay
 _PLAIN_STEPS = 100
 _EARLY_SPREAD, _EARLY_STEPS = 0.25, 150
 
@@ -65,7 +64,7 @@ class InMemory(Course):
                     engine.use(self.survey.cells(self.counts))
                 self._converge(stage)
                 self._stage += 1
-            self._finish_by_sampling()
+            finish_by_sampling(engine, self.settings.gibbs_steps, self.bar)
         summary.settle(engine, self.seed)
         return self.posterior(self.converged)
 
@@ -121,19 +120,6 @@ class InMemory(Course):
                 self.checkpoint()
             batch = Batch(np.sort(self._batches.pop(0)), self.engine.counts["topic_word"] if later else None)
             self._steps(min(LATER_BATCH_STEPS if later else FIRST_BATCH_STEPS, self.max_steps), batch)
-
-    def _finish_by_sampling(self) -> None:
-        """In a short document, expected counts let each token echo itself through the others, and the topics blur."""
-        plan, steps = self.state.plan, self.settings.gibbs_steps
-        if steps is None:
-            steps = _GIBBS_STEPS if self.engine.lengths[self.engine.lengths > 0].mean() <= _SHORT else 0
-        if not all(map(plan.collapses, INPUTS)) or self.engine.enumerators or not steps:
-            return
-        plan.note("words", f"{steps} Gibbs steps to finish")
-        moving = steps * 2 // 3
-        for step in range(steps):
-            self.engine.sampled_step(1 / max(step - moving + 3, 2))  # the last third are averaged
-            self.bar.update()
 
     def _converge(self, stage: _Stage) -> None:
         if self.engine.learner:

@@ -37,7 +37,7 @@ def words_unread() -> Iterator[None]:
         _UNREAD.reset(before)
 
 
-def observe_words(corpus: Corpus, doc_topic: Array, topic_word: Array | np.ndarray, version: Any = None) -> Array:
+def observe_words(corpus: Corpus, doc_topic: Array, topic_word: Array, version: Any = None) -> Array:
     """Observe the corpus's words; return each document's shares of assigned topics, (doc, topic).
 
     Where topics are worded differently in different documents, `topic_word` is (version, topic, word), and `version`

@@ -76,7 +76,7 @@ def sweep_cells(
     at_partial, blocks = at_cells + STAGE * width, width // WIDTH
     counts_step, prior_step, last_cell = stride(word_counts), stride(word_prior), len(cell_words) - 1
     shares, guessed, totals = np.empty(STAGE, np.float32), np.empty(STAGE, np.float32), np.empty(STAGE, np.float32)
-    masses, refined = np.empty(blocks, np.float32), np.empty(STAGE, np.uintp)
+    masses, refined = np.empty(blocks, np.float32), np.empty(STAGE, np.intp)
     for position in range(len(rows)):
         doc = rows[position]
         assigned = mass = tilted = splat(0)
@@ -138,7 +138,7 @@ def sweep_cells(
                 store(scratch, at_partial + j * WIDTH, summed)
             store(guessed, 0, row_totals(scratch, at_partial))
             for index in range(num_refined):
-                j = int(refined[np.uintp(index)])
+                j = refined[np.uintp(index)]
                 cell = np.uintp(first + j)
                 word, summed = cell_words[cell], splat(0)
                 share, second = (

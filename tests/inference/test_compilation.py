@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import topiczoo as tz
-from topiczoo.inference import compilation, disk_cache
+from topiczoo.inference import disk_cache
 from topiczoo.inference.compilation import Jitted
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -54,9 +54,9 @@ def test_a_function_takes_new_shapes_and_can_be_differentiated():
     np.testing.assert_array_equal(jax.grad(total)(X), 1)
 
 
-def test_an_option_that_xla_has_dropped_is_done_without(monkeypatch):
-    monkeypatch.setattr(compilation, "_QUICK_TO_COMPILE", {"xla_cpu_dropped": False})
-    np.testing.assert_array_equal(doubled(), 2 * X)
+def test_programs_that_differ_only_in_the_data_that_they_close_over_are_apart():
+    for data in np.random.default_rng(0).random((2, 2000), np.float32):
+        np.testing.assert_array_equal(Jitted(lambda x, data=data: x * data)(np.float32(1)), data)
 
 
 @pytest.mark.parametrize("damage", [b"", b"not a program", zlib.compress(b"nor this")])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -34,7 +35,7 @@ def given_topics(topic_word: Any, vocab: Iterable[str] | None = None) -> Callabl
     def given_topics(corpus: Corpus, alpha: priors.Concentration = "asymmetric") -> None:
         own = weights[:, _columns(words, weights.shape, corpus)]
         own = own / np.maximum(own.sum(1, keepdims=True), 1e-300) + _LEAST
-        observe_words(corpus, priors.doc_topic(corpus, len(own), alpha), own / own.sum(1, keepdims=True))
+        observe_words(corpus, priors.doc_topic(corpus, len(own), alpha), jnp.asarray(own / own.sum(1, keepdims=True)))
 
     return given_topics
 

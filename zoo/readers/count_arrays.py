@@ -31,7 +31,9 @@ def mat(path: Path, transpose: bool) -> Documents:
     shapes = {name: shape for name, shape, type in listing if type not in ("cell", "char", "struct")}
     name = _matrix_name(path, shapes, not transpose)
     with library_errors(path, kind):
-        arrays = {key: value for key, value in scipy.io.loadmat(path).items() if not key.startswith("__")}
+        arrays = {
+            key: value for key, value in scipy.io.loadmat(path, spmatrix=False).items() if not key.startswith("__")
+        }
     return _documents(path, arrays.pop(name), arrays, not transpose)
 
 

@@ -138,8 +138,8 @@ def test_between_equals_a_lead_is_declared_one_time_in_twenty():
 
 
 def test_arviz_reaches_the_same_differences(sizes):
-    table = arviz_stats.compare(sizes.to_arviz(), method="pseudo-BMA")
-    np.testing.assert_allclose(np.abs(table["elpd_diff"].astype(float)), -sizes.table["elpd_diff"], rtol=0.1, atol=0.5)
+    table = arviz_stats.compare(sizes.to_arviz(), method="pseudo-BMA", round_to="none")
+    np.testing.assert_allclose(np.abs(table["elpd_diff"].astype(float)), -sizes.table["elpd_diff"], atol=1e-6)
 
 
 def candidates():
