@@ -58,5 +58,4 @@ def counts(
     words, (num_known, num_topics) = Side.fixed(topics(earlier, corpus)), earlier.doc_topic.shape
     new = plain.collapsed(np.zeros((corpus.num_docs - num_known, num_topics), np.float32), plain.ALPHA)
     plain.fold_in(make_kernel(corpus.counts[num_known:], num_topics), new, words, _STEPS)
-    versions = np.tile(words.prior, (engine.matrix.shape[1] // corpus.num_words, 1))
-    return engine.kernel.sweep(Side.fixed(np.vstack([earlier.doc_topic, new.mean()])), Side.fixed(versions))[:2]
+    return engine.counts_under(Side.fixed(np.vstack([earlier.doc_topic, new.mean()])), words.prior)

@@ -40,7 +40,8 @@ class Course:
 
     def __init__(self, job: Job, state: State) -> None:
         self.job, self.state, self.survey, self.corpus = job, state, state.program.survey, job.model.corpus
-        self.settings, self.seed, self.resumed = job.settings, job.seed, job.checkpoints and job.checkpoints.resumed
+        self.settings, self.seed = job.settings, job.seed
+        self.resumed = job.checkpoints.resumed if job.checkpoints else None
         self.make_kernel = KERNELS[job.settings.chosen_kernel]
         self.max_steps = job.settings.max_steps or _MAX_STEPS
         self.history: list[float] = []

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .enumeration import Enumerator
-from .kernels import Counts, Kernel, of_rows
+from .kernels import Counts, Kernel, Side, of_rows
 from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys, new_key
 from .kernels.shortlists import FROM_TOPICS
@@ -78,6 +78,10 @@ class Engine:
         """
         with self._naming_the_step():
             self._begin(start, as_it_is)
+
+    def counts_under(self, docs: Side, topics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The expected counts if these (word, topic) weights stood for every version of the topics."""
+        return self.kernel.sweep(docs, Side.fixed(np.tile(topics, (self.matrix.shape[1] // len(topics), 1))))[:2]
 
     def step(self, batch: Batch | None = None) -> float:
         """Sweep all documents, or a batch. Returns their leave-one-out log-likelihood per token."""

@@ -9,7 +9,6 @@ from .convergence import Monitor
 from .course import CELLS_PER_BATCH, FIRST_BATCH_STEPS, LATER_BATCH_STEPS, Course, Job
 from .engine import Batch, Engine
 from .finishing import finish_by_sampling
-from .kernels import Side
 from .posterior import Posterior
 from .progress import restore
 from .settings import progress_bar
@@ -94,8 +93,7 @@ class InMemory(Course):
             return counts
         kernel = self.make_kernel(self.counts, self.survey.num_topics)
         docs, words = plain.learn_topics(kernel, counts, _PLAIN_STEPS)
-        topics = np.tile(words.counts + words.prior, (engine.matrix.shape[1] // self.counts.shape[1], 1))
-        return engine.kernel.sweep(docs, Side.fixed(topics))[:2]
+        return engine.counts_under(docs, words.counts + words.prior)
 
     def _plan_batches(self) -> list[np.ndarray]:
         num_docs, cells = self.counts.shape[0], self.counts.nnz

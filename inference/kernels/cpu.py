@@ -123,8 +123,8 @@ class NumbaKernel:
 
     def _summed(self) -> np.ndarray:
         """Tables that add up to the whole team's word counts."""
-        if self._team.size == 1:
-            return self._sums
-        summed = self._team.sum(self._sums.sum(0, np.int32, keepdims=True))
-        self._sums[:] = 0
-        return summed
+        if self._team.size > 1:
+            unpadded = self._sums[..., : self.num_topics]
+            unpadded[0] = self._team.sum(unpadded.sum(0, np.int32) if len(unpadded) > 1 else unpadded[0])
+            unpadded[1:] = 0
+        return self._sums

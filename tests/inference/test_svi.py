@@ -1,13 +1,20 @@
+import itertools
 import os
 import subprocess
 import sys
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 import scipy.sparse as sp
 from planted import combined, full_corpus, match, plant
+from scipy.special import gammaln
 
 import topiczoo as tz
+from topiczoo.inference.convergence import Monitor
+from topiczoo.inference.finishing import _KEPT
+from topiczoo.inference.learning import GradientLearner
 from topiczoo.inference.stages import InMemory
 
 SCRIPT = """
@@ -123,3 +130,42 @@ def test_a_random_start_is_another_way_to_the_same_topics():
     assert fits[1].history.iloc[-1] == pytest.approx(fits[0].history.iloc[-1], abs=0.01)
     with pytest.raises(ValueError, match="start must be"):
         tz.SVI(start="apart")
+
+
+def test_the_exact_finish_averages_the_posterior():
+    def model(corpus):
+        with numpyro.plate("topic", 2):
+            topic_word = numpyro.sample("topic_word", dist.Dirichlet(eta))
+        with numpyro.plate("doc", 2):
+            doc_topic = numpyro.sample("doc_topic", dist.Dirichlet(alpha))
+        tz.observe_words(corpus, doc_topic, topic_word)
+
+    corpus, eta, alpha = tz.Corpus.from_counts([[2, 1], [0, 1]]), np.array([[2, 0.3], [0.5, 1]]), np.array([0.3, 0.6])
+    weights, tables = [], []
+    for topics in itertools.product(range(2), repeat=4):
+        by_doc, by_word = np.zeros((2, 2)), np.zeros((2, 2))
+        np.add.at(by_doc, ([0, 0, 0, 1], topics), 1)
+        np.add.at(by_word, (topics, [0, 0, 1, 1]), 1)
+        logs = gammaln(by_doc + alpha).sum() + gammaln(by_word + eta).sum() - gammaln((by_word + eta).sum(1)).sum()
+        weights, tables = [*weights, np.exp(logs)], [*tables, by_word]
+    plain, finished = (
+        tz.fit(model, corpus, method=tz.SVI(gibbs_steps=steps))._posterior.approximation.dirichlets["topic_word"]
+        for steps in (0, 20_000)
+    )
+    exact = np.average(tables, 0, weights) + eta
+    np.testing.assert_allclose((finished - _KEPT * plain) / (1 - _KEPT), exact, atol=0.03)
+
+
+@pytest.mark.parametrize("options", [{}, {"formula": "C(group)"}])
+def test_only_a_few_shared_priors_are_updated_less_often(options, monkeypatch):
+    updates, update = [], GradientLearner.update
+    monkeypatch.setattr(GradientLearner, "update", lambda *given: updates.append(1) or update(*given))
+    monkeypatch.setattr(Monitor, "converged", lambda self, *_: self._history.append(0) or False)
+    corpus = plant(200).corpus(group=list("abcd") * 50)
+    with pytest.warns(tz.ConvergenceWarning):
+        tz.fit(
+            tz.models.dmr if options else tz.models.lda, corpus, num_topics=4, method=tz.SVI(max_steps=200), **options
+        )
+    period = int(np.clip(3 * corpus.counts.sum() / corpus.counts.nnz, 3, 8))
+    due = (200 - 5) // period + 1
+    assert len(updates) == (due if options else 5 + (due - 5) // 3)
