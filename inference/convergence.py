@@ -46,8 +46,14 @@ class Monitor:
         return abs(gains[-1]) < tolerance or jitters
 
     def _still(self) -> bool:
-        for family, before in zip(self._families, self._earlier[0], strict=True):
-            allowed = np.maximum(2 * family.scale, 0.04 * family.unit)
-            if np.mean(((family.loc - before) / allowed) ** 2) > 1:
-                return False
-        return True
+        pairs = zip(self._families, self._earlier[0], strict=True)
+        return all(_is_small(family, family.loc - before) for family, before in pairs)
+
+
+def at_rest(family: MeanField | None) -> bool:
+    """Whether three updates like the last would still count as none."""
+    return family is None or (family.updates > 2 and _is_small(family, 3 * family.last_move))
+
+
+def _is_small(family: MeanField, move: np.ndarray) -> bool:
+    return bool(np.mean((move / np.maximum(2 * family.scale, 0.04 * family.unit)) ** 2) <= 1)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from . import team
+from .convergence import at_rest
 from .enumeration import Enumerator
 from .kernels import Counts, Kernel, Side, of_rows
 from .kernels.assignments import Assignments
@@ -21,7 +23,7 @@ from .state import State
 
 _RARELY = 16  # sweeps
 _LONGEST_STRETCH = 10  # sweeps between two looks at convergence
-_EAGER_UPDATES, _THINNING = 4, 3  # a few shared numbers settle in that many updates, and then need one in so many
+_THINNING = 3  # priors that are at rest take one update in so many
 _WARM_UP = 5  # sweeps before the counts say anything about other sites
 
 
@@ -49,7 +51,7 @@ class Engine:
         self.counts: dict[str, np.ndarray] = {}  # the latest expected counts, by input of observe_words
         self._stretches = all(map(state.plan.collapses, INPUTS)) and not state.follows_counts
         self.shortlisted = self._stretches and state.program.survey.num_topics >= FROM_TOPICS
-        self._settles_early = state.only_counts and state.few_unknowns
+        self._resting = False
         self._batch: Batch | None = None
         self._full_steps = self._steps_in_stride = 0
 
@@ -91,6 +93,8 @@ class Engine:
 
     def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
         """Up to `most` steps, as far as the next update of the other sites: within the kernel, if only counts move."""
+        if self.state.only_counts:  # process 0's view, or machines that round differently could fall out of step
+            self._resting = bool(team.current().first(np.asarray(at_rest(self.state.fitted))))
         most = most if batch or self.shortlisted else min(most, _LONGEST_STRETCH)
         number = most if batch else next((ahead for ahead in range(1, most) if self._due(ahead)), most)
         if not self._stretches:
@@ -211,8 +215,7 @@ class Engine:
         steps = self._full_steps + ahead
         if not self.shortlisted:
             updates, between = divmod(steps - _WARM_UP, self._period)
-            skipped = self._settles_early and updates > _EAGER_UPDATES and (updates - _EAGER_UPDATES) % _THINNING
-            return updates >= 0 and not (between or skipped)
+            return updates >= 0 and not between and not (self._resting and updates % _THINNING)
         # Shortlists make the sweeps cheap, and leave the rest as dear as it was.
         return steps in (_RARELY // 4, _RARELY // 2) or steps % _RARELY == 0
 

@@ -18,7 +18,7 @@ _MOMENTUM = 0.6
 
 
 class MeanField:
-    CHANGING = ("loc", "scale", "updates", "_last_move")
+    CHANGING = ("loc", "scale", "updates", "last_move")
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class MeanField:
         self._random = self._flat({name: np.full(shape, name not in points) for name, shape in self._shapes.items()})
         self._widest = self.unit * np.where(self._random, 3, 0.3 if reach < np.inf else 1e6).astype(np.float32)
         self._reach = reach * self.unit
-        self.scale, self._last_move = 0.1 * self.unit, 0 * self.unit
+        self.scale, self.last_move = 0.1 * self.unit, 0 * self.unit
         # Means are fitted to the average over one fixed pair of opposite draws, which is exact for a quadratic
         # and lets the fit settle.
         self._offset = self._signs() * self._random
@@ -77,11 +77,11 @@ class MeanField:
                 )
             shift = ascend(averaged, value, gradient, steps if self.updates else _FIRST_STEPS)
         # Each objective is a lower bound, so steps that keep their direction are all too short.
-        last = self._last_move / self.scale
+        last = self.last_move / self.scale
         if self.updates > 2 and shift @ last > 0.3 * np.linalg.norm(shift) * np.linalg.norm(last):
             shift += _MOMENTUM * last
-        self._last_move = np.clip(self.scale * shift, -self._reach, self._reach)
-        self.loc = self.loc + self._last_move
+        self.last_move = np.clip(self.scale * shift, -self._reach, self._reach)
+        self.loc = self.loc + self.last_move
         self.updates += 1
 
     def _leave_saddles(self, gradient: np.ndarray) -> None:

@@ -94,11 +94,6 @@ class State:
         return not others and all(map(plan.collapses, INPUTS))
 
     @property
-    def few_unknowns(self) -> bool:
-        """Whether the sites fitted by gradient hold about one number for each topic, or fewer."""
-        return not self.fitted or len(self.fitted.loc) < 1.5 * self.program.survey.num_topics + 2
-
-    @property
     def tilt(self) -> np.ndarray | None:
         if self.logistic or self.plan.tree:
             # Their side says only how far one token moves the proportions. This makes it give the proportions too.

@@ -7,6 +7,8 @@ word, so that they add up to each word's total and no step size is needed.
 import numpy as np
 import scipy.sparse as sp
 
+from topiczoo.models.alerts import warn
+
 from . import continuation, plain, start, summary
 from .course import CELLS_PER_BATCH, FIRST_BATCH_STEPS, LATER_BATCH_STEPS, Course, Job
 from .disk_rows import DiskCounts
@@ -60,6 +62,8 @@ class FromDisk(Course):
     def run(self) -> Posterior:
         state, number = self.state, len(self._batches)
         state.plan.note("words", f"from disk, in {number} minibatches")
+        if self.settings.gibbs_steps:
+            warn("A fit from disk takes no gibbs_steps. Leave the setting out, or fit the corpus in memory.")
         if self.resumed:
             restore(self, self.resumed)
         elif self.job.earlier:

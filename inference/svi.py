@@ -1,9 +1,9 @@
 """A variational fit: read the model, and choose its course."""
 
-import warnings
-
 import numpy as np
 from threadpoolctl import threadpool_limits
+
+from topiczoo.models.alerts import warn
 
 from . import continuation, sampled, stock, streaming, team
 from .convergence import ConvergenceWarning
@@ -39,14 +39,13 @@ def run_svi(job: Job) -> Posterior:
         )
     else:
         if not guided:
-            warnings.warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.", stacklevel=4)
+            warn(f"Fitting by stock NumPyro SVI, which is far slower, because {plan.reason}.")
         posterior = stock.run(model, found, plan, settings, job.seed, job.checkpoints)
     if not posterior.converged:
-        warnings.warn(
+        warn(
             f"The fit had not converged after {len(posterior.history)} steps. Raise the limit with "
             "method=tz.SVI(max_steps=...), and look at fit.history.",
             ConvergenceWarning,
-            stacklevel=4,
         )
     return posterior
 

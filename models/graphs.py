@@ -1,6 +1,5 @@
 """Links between documents: listed by the user, or drawn sparsely from metadata."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from . import checks, covariates
+from .alerts import warn
 
 # A new document spreads its links' weight over this many training documents, so that no few of them decide its topics.
 _NEW_DOCUMENT_LINKS = 32
@@ -92,10 +92,9 @@ class Links:
         found = here if others is None else here | (self.rows(others) >= 0)
         strays = self.outside & here.any(1) & ~found.all(1)
         if strays.any():
-            warnings.warn(
+            warn(
                 f"{strays.sum()} link(s) of graph {name!r} lead to an id that no document has, such as "
-                f"{self.ends[strays][~found[strays]].tolist()[0]!r}, and have no effect.",
-                stacklevel=2,
+                f"{self.ends[strays][~found[strays]].tolist()[0]!r}, and have no effect."
             )
 
     def among(self, ids: pd.Index) -> Edges:

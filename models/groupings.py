@@ -1,12 +1,12 @@
 """Documents sorted into groups: several each, as with authors, or one each, as with parties and periods."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from . import covariates
+from .alerts import warn
 
 MAX_VERSIONS = 200
 
@@ -43,10 +43,7 @@ def members(values: pd.Series, sep: str | None, num_trained: int) -> Members:
     unseen = pairs[groups < 0].tolist()
     spellings = {str(name).casefold(): name for name in known} if unseen else {}
     for name in [name for name in unseen if str(name).casefold() in spellings][:1]:
-        warnings.warn(
-            f"{name!r} counts as new in column {values.name!r}, which has {spellings[str(name).casefold()]!r}.",
-            stacklevel=2,
-        )
+        warn(f"{name!r} counts as new in column {values.name!r}, which has {spellings[str(name).casefold()]!r}.")
     groups[groups < 0] = len(known) + np.arange(len(unseen))
     weights = (1 / np.bincount(docs)[docs]).astype(np.float32)
     # JAX remembers the type that it gave a 64-bit index, and fails on it once double precision is off again.

@@ -1,6 +1,5 @@
 """Priors that are normal before a softmax: on a document's topics, and on a topic's words."""
 
-import warnings
 from typing import Any
 
 import jax
@@ -11,6 +10,7 @@ import numpyro.distributions as dist
 import pandas as pd
 from jax import Array
 
+from .alerts import warn
 from .corpus import Corpus
 
 
@@ -92,5 +92,5 @@ def _in_word_order(embeddings: Any, vocab: list[str]) -> np.ndarray:
     if (found := len(embeddings.index.intersection(vocab))) < max(len(vocab) / 2, 2):
         raise ValueError(f"Only {found} of {len(vocab)} words have embeddings. Check their case and stemming.")
     if found < len(vocab):
-        warnings.warn(f"{len(vocab) - found} word(s) have no embedding, and so favour no topic.", stacklevel=2)
+        warn(f"{len(vocab) - found} word(s) have no embedding, and so favour no topic.")
     return embeddings.reindex(vocab).to_numpy(float)

@@ -1,6 +1,5 @@
 """New documents in the terms of a training corpus: its vocabulary, its preprocessing, its links."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from . import checks, covariates, text
+from .alerts import warn
 from .corpus import Corpus
 from .graphs import Links
 
@@ -49,7 +49,7 @@ def in_vocabulary(new: Corpus | Iterable[str], trained: Corpus) -> tuple[Corpus,
 def appended(trained: Corpus, new: Corpus) -> Corpus:
     """The training documents followed by the new ones, which link to training documents only."""
     for name in sorted(new.links.keys() - trained.links.keys()) if trained.links else []:
-        warnings.warn(f"The training corpus has no graph named {name!r}, so its links have no effect.", stacklevel=2)
+        warn(f"The training corpus has no graph named {name!r}, so its links have no effect.")
     links = {name: _joined_links(name, trained, new) for name in trained.links}
     counts = sp.vstack([trained.counts, new.counts], "csr")
     return Corpus(
@@ -95,9 +95,8 @@ def _joined_links(name: str, trained: Corpus, new: Corpus) -> Links:
     if new.has_ids and trained.has_ids and theirs is not own:
         parts.append(own.between(new.ids, trained.ids))
     if theirs is not None and len(theirs.among(new.ids).pairs) and not sum(len(part.pairs) for part in parts[1:]):
-        warnings.warn(
+        warn(
             f"Graph {name!r} links the new documents only to each other, so it has no effect: they are inferred one "
-            "by one, from their links to training documents. Give those by id, with corpus.with_links.",
-            stacklevel=2,
+            "by one, from their links to training documents. Give those by id, with corpus.with_links."
         )
     return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))

@@ -1,7 +1,6 @@
 """A corpus with more documents after its own, for a fit to go on with."""
 
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Real
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.graphs import Links
 from topiczoo.models.new_documents import in_vocabulary, joined_meta
@@ -23,10 +23,9 @@ def extended(old: Corpus, new: Corpus | Iterable[str]) -> Corpus:
     if not (isinstance(new, Corpus) and new.stored and new.vocab == old.vocab):
         new, unknown = in_vocabulary(new, old)
         if unknown > _MANY_UNKNOWN * (total := unknown + new.lengths.sum()):
-            warnings.warn(
+            warn(
                 f"{unknown:,} of the {total:,} new tokens are not in the fit's vocabulary, and are left out. To learn "
-                "new words, build one corpus of all the documents and fit it afresh.",
-                stacklevel=3,
+                "new words, build one corpus of all the documents and fit it afresh."
             )
     if not new.observed:
         raise ValueError("The new documents' words are hidden by without_observations, so there is nothing to fit.")
@@ -35,7 +34,7 @@ def extended(old: Corpus, new: Corpus | Iterable[str]) -> Corpus:
     _unite_types(meta, old)
     links = {name: _joined_links(name, old, new, ids) for name in old.links}
     if old.texts is not None and new.texts is None:
-        warnings.warn("The new documents have no texts, so the updated fit keeps none of the old ones.", stacklevel=3)
+        warn("The new documents have no texts, so the updated fit keeps none of the old ones.")
     texts = None if old.texts is None or new.texts is None else np.concatenate([old.texts, new.texts])
     return replace(old, counts=_stacked(old, new), meta=meta, links=links, texts=texts, pruned=None, dropped=None)
 

@@ -1,7 +1,6 @@
 """The front door."""
 
 import time
-import warnings
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from numbers import Real
@@ -18,6 +17,7 @@ from topiczoo.inference.settings import SVI, Sampler, method_settings, require_w
 from topiczoo.inference.sites import Model
 from topiczoo.inference.surveying import survey
 from topiczoo.inference.svi import run_svi
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 
 from . import __version__
@@ -62,10 +62,9 @@ def fit(
         result = _checkpointed_fit(bound, settings, seed, checkpoint, checkpoint_seconds)
     warn_of_empty_documents(corpus)
     if result._posterior.survey.truncated and len(result.used_topics) == len(result.topic_word):
-        warnings.warn(
+        warn(
             f"All {len(result.topic_word)} topics are in use, so the truncation binds: the data may want more. Raise "
-            "num_topics.",
-            stacklevel=2,
+            "num_topics."
         )
     return result
 
@@ -131,7 +130,7 @@ def sampled_fit(
     started = time.perf_counter()
     run = launch(model, settings, seed, fitted, checkpoints.resumed if checkpoints else None)
     result = Fit(model, run.sample(settings.draws - run.draws, checkpoints), run, seed, time.perf_counter() - started)
-    warn_unless_mixed(result, 4)
+    warn_unless_mixed(result)
     return result
 
 

@@ -1,7 +1,5 @@
 """Credible intervals from a sampler's draws."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from topiczoo.inference.convergence import ConvergenceWarning
 from topiczoo.inference.plan import Rule
 from topiczoo.inference.posterior import Posterior, Sampling
 from topiczoo.inference.sampling.record import SIZES
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 
 from .diagnostics import LEAST_ESS, MOST_R_HAT, mixing
@@ -67,7 +66,7 @@ def warn_if_unreliable(table: pd.DataFrame, draws: int, after_svi: bool) -> None
     else:
         return
     remedy = "fit.sample(tz.MCMC(...)).intervals()" if after_svi else "fit.resume(draws), or a larger `thin`"
-    warnings.warn(f"{problem} For a longer run, use {remedy}.", ConvergenceWarning, stacklevel=3)
+    warn(f"{problem} For a longer run, use {remedy}.", ConvergenceWarning)
 
 
 def warn_if_apart(tables: dict[str, pd.DataFrame], estimates: dict[str, np.ndarray]) -> None:
@@ -77,9 +76,8 @@ def warn_if_apart(tables: dict[str, pd.DataFrame], estimates: dict[str, np.ndarr
         if name in estimates and (np.abs(estimates[name].ravel() - table["mean"]) > 1.5 * table["sd"]).mean() > 0.05
     ]
     if apart:
-        warnings.warn(
+        warn(
             f"SVI's estimates of {', '.join(apart)} differ from MCMC's means. Report these intervals with their own "
             "means, and with the topics of fit.sample(), not with fit.estimates.",
             ConvergenceWarning,
-            stacklevel=3,
         )

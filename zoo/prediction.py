@@ -1,6 +1,5 @@
 """The methods of `Fit` for documents that it has not seen."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,6 +11,7 @@ from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.probabilities import ByProbabilities
 from topiczoo.inference.settings import require_share
 from topiczoo.inference.splits import split_tokens
+from topiczoo.models.alerts import warn
 from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.new_documents import in_vocabulary
@@ -88,10 +88,9 @@ def warn_of_empty_documents(corpus: Corpus) -> None:
         listing = ", ".join(map(str, rows[:10])) + (", ..." if rows.size > 10 else "")
         if corpus.ids[rows].tolist() != rows.tolist():
             listing += f" (ids {', '.join(map(str, corpus.ids[rows[:10]]))})"
-        warnings.warn(
+        warn(
             f"{rows.size} document(s) have no word in the vocabulary, so their topics come from the prior alone: "
-            f"rows {listing}.",
-            stacklevel=3,
+            f"rows {listing}."
         )
 
 

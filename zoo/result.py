@@ -86,7 +86,7 @@ class Fit(Queries, Evaluation, Prediction, Uncertainty):
             run = launch(self._model, run.settings, self._seed, resumed=run.saved)
         started, posterior = time.perf_counter(), run.sample(draws)
         seconds = self.seconds + time.perf_counter() - started
-        warn_unless_mixed(self._become(Fit(self._model, posterior, run, self._seed, seconds)), 3)
+        warn_unless_mixed(self._become(Fit(self._model, posterior, run, self._seed, seconds)))
         return self
 
     def update(self, new: Corpus | Iterable[str]) -> Fit:

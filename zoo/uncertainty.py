@@ -17,6 +17,7 @@ from topiczoo.inference.sampling.run import Run
 from topiczoo.inference.settings import MCMC, SVI, Sampler, require_share, require_whole
 from topiczoo.inference.sites import Model
 from topiczoo.inference.svi import run_svi
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 
 from . import export, intervals
@@ -133,7 +134,7 @@ class Uncertainty:
         return posterior, posterior.sampling
 
 
-def warn_unless_mixed(fit: Uncertainty, stacklevel: int) -> None:
+def warn_unless_mixed(fit: Uncertainty) -> None:
     if not fit.converged:
         problem = f"The chains cannot be trusted yet. {fit.diagnose().problems[0]} fit.diagnose() says more."
-        warnings.warn(problem, ConvergenceWarning, stacklevel=stacklevel)
+        warn(problem, ConvergenceWarning)

@@ -25,7 +25,7 @@ class Multiplier:
     def _product(self, dense: np.ndarray, transposed: bool) -> np.ndarray:
         dense, out = np.ascontiguousarray(dense, np.float32), padded_zeros(self._shape[transposed], dense.shape[1])
         if transposed:
-            blocks = balanced(np.ones(out.shape[1] // WIDTH), self._parts) * WIDTH
+            blocks = np.arange(self._parts + 1) * (out.shape[1] // WIDTH) // self._parts * WIDTH
             spans = [(0, self._shape[0], *blocks[part : part + 2]) for part in range(self._parts)]
         else:
             rows = balanced(np.diff(self._cells[0]), self._parts)

@@ -1,10 +1,11 @@
 """From a model and settings to chains that are ready to run."""
 
 import math
-import warnings
 from dataclasses import fields
 
 import numpy as np
+
+from topiczoo.models.alerts import warn
 
 from ..course import Job
 from ..plan import Plan, Rule, read, stock_plan
@@ -41,7 +42,7 @@ def launch(
     if not plan.fast and isinstance(settings, MCMC):
         settings = NUTS(**{field.name: getattr(settings, field.name) for field in fields(Sampler)})
         _require_small(model, found, settings, plan.reason)
-        warnings.warn(f"Sampling by tz.NUTS, which is far slower, because {plan.reason}.", stacklevel=3)
+        warn(f"Sampling by tz.NUTS, which is far slower, because {plan.reason}.")
     rngs = np.random.default_rng(seed).spawn(settings.chains)
     starts: list[Start] = []
     symmetry, held = None, plan.unnormalised
@@ -140,9 +141,8 @@ def _nuts_plan(found: Survey, read_plan: Plan) -> Plan:
     plan = Plan(rules, notes=flat_prior_notes(found, read_plan.unnormalised))
     if read_plan.reads_shares:
         plan.notes["words"] = "the shares are their expectation, which is another model"
-        warnings.warn(
+        warn(
             "tz.NUTS gives the model the expected shares, not those of sampled assignments. That is another model on "
-            "short documents, and no reference for supervised LDA: tz.MCMC is exact.",
-            stacklevel=4,
+            "short documents, and no reference for supervised LDA: tz.MCMC is exact."
         )
     return plan

@@ -1,6 +1,5 @@
 """Chains run side by side: warm-up, thinning, and going on for more draws."""
 
-import warnings
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,6 +7,8 @@ from threading import Event, Lock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+
+from topiczoo.models.alerts import warn
 
 from ..kernels.threads import THREADS
 from ..plan import Plan
@@ -90,10 +91,9 @@ class Run:
                     checkpoints.write(self.progress())
                 if not self.draws:
                     raise
-                warnings.warn(
+                warn(
                     f"Interrupted with {self.draws} of {self._wanted} draws in each chain. They are "
-                    "kept, and fit.resume(draws) goes on from there.",
-                    stacklevel=4,
+                    "kept, and fit.resume(draws) goes on from there."
                 )
         for worker in workers:
             worker.result()

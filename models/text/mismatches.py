@@ -1,11 +1,11 @@
 """Signs that texts are in a script or a language that the preprocessing does not suit."""
 
-import warnings
 from itertools import filterfalse
 
 import numpy as np
 import regex
 
+from ..alerts import warn
 from .languages import CODES, stop_list
 from .tokens import Tokens
 
@@ -47,7 +47,7 @@ class Unspaced:
         if self.share > _STRAY_SHARE:
             raise ValueError(problem)
         if self._found:
-            warnings.warn(problem, stacklevel=3)
+            warn(problem)
 
 
 def refuse_unspaced(tokens: Tokens, language: str | None) -> None:
@@ -66,10 +66,9 @@ def warn_unless_english(tokens: Tokens) -> None:
         return sum(map(common.__getitem__, found)) if len(found) >= 10 else 0
 
     if (english := share("english")) < 0.15 and share(likeliest := max(CODES, key=share)) > 0.1 + 2 * english:
-        warnings.warn(
+        warn(
             f"These texts look {likeliest.title()}, but only English stop words are removed. Pass "
-            f'language="{likeliest}", or language="english" if they are English.',
-            stacklevel=2,
+            f'language="{likeliest}", or language="english" if they are English.'
         )
 
 

@@ -12,9 +12,8 @@ from planted import combined, full_corpus, match, plant
 from scipy.special import gammaln
 
 import topiczoo as tz
-from topiczoo.inference.convergence import Monitor
+from topiczoo.inference import engine
 from topiczoo.inference.finishing import _KEPT
-from topiczoo.inference.learning import GradientLearner
 from topiczoo.inference.stages import InMemory
 
 SCRIPT = """
@@ -156,16 +155,11 @@ def test_the_exact_finish_averages_the_posterior():
     np.testing.assert_allclose((finished - _KEPT * plain) / (1 - _KEPT), exact, atol=0.03)
 
 
-@pytest.mark.parametrize("options", [{}, {"formula": "C(group)"}])
-def test_only_a_few_shared_priors_are_updated_less_often(options, monkeypatch):
-    updates, update = [], GradientLearner.update
-    monkeypatch.setattr(GradientLearner, "update", lambda *given: updates.append(1) or update(*given))
-    monkeypatch.setattr(Monitor, "converged", lambda self, *_: self._history.append(0) or False)
-    corpus = plant(200).corpus(group=list("abcd") * 50)
-    with pytest.warns(tz.ConvergenceWarning):
-        tz.fit(
-            tz.models.dmr if options else tz.models.lda, corpus, num_topics=4, method=tz.SVI(max_steps=200), **options
-        )
-    period = int(np.clip(3 * corpus.counts.sum() / corpus.counts.nnz, 3, 8))
-    due = (200 - 5) // period + 1
-    assert len(updates) == (due if options else 5 + (due - 5) // 3)
+@pytest.mark.parametrize("alpha", [0.1, 1, 5])
+def test_priors_are_updated_less_often_only_while_they_are_at_rest(alpha, monkeypatch):
+    topics = np.random.default_rng(0).dirichlet(np.full(100, 0.1), 5)
+    corpus = tz.Corpus.from_counts(plant(300, 300, alpha, topics=topics).counts)
+    thinned = tz.fit(tz.models.lda, corpus, num_topics=5)
+    monkeypatch.setattr(engine, "_THINNING", 1)
+    every = tz.fit(tz.models.lda, corpus, num_topics=5)
+    assert float(thinned.estimates["alpha"].mean()) == pytest.approx(float(every.estimates["alpha"].mean()), rel=0.1)

@@ -158,3 +158,9 @@ def test_a_model_may_be_annotated_with_names_that_are_not_imported():
         tz.models.lda(corpus, num_topics)
 
     assert tz.fit(model, full_corpus(), num_topics=2).topic_word.shape[0] == 2
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(tz.ConvergenceWarning) as caught:
+        tz.fit(tz.models.lda, TRAIN, num_topics=2, method=tz.SVI(max_steps=2))
+    assert [each.filename for each in caught] == [__file__]

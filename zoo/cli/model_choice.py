@@ -59,8 +59,12 @@ def models_with_options(names: list[str], options: argparse.Namespace) -> dict[s
             _keep_own_number_of_topics(models[name])
     for option in [*values, *["num_topics"] * (options.topics is not None)]:
         if not any(takes(model.func, option) for model in models.values()):
+            known = dict.fromkeys(
+                name for each in models.values() for name in list(model_signature(each.func).parameters)[1:]
+            )
             raise ValueError(
-                f"--model {' '.join(names)} takes no {_flag(option)}. Choose a model that does, or leave it out."
+                f"--model {' '.join(names)} takes no {_flag(option)}. Choose a model that does, or leave it out. "
+                f"The options are: {', '.join(known)}."
             )
     return models
 

@@ -1,6 +1,5 @@
 """Posterior predictive checks: does data that the fit makes look like the data that it was given?"""
 
-import warnings
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -18,6 +17,7 @@ from topiczoo.inference.sampling.prior import Generator
 from topiczoo.inference.settings import MCMC, progress_bar
 from topiczoo.inference.sites import INPUTS, Model, Survey
 from topiczoo.models import covariates
+from topiczoo.models.alerts import warn
 from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus
 
@@ -49,9 +49,7 @@ class Checks:
         usable = np.isfinite(observed - replicated).sum() >= len(observed) / 2
         if not usable.all():
             names = ", ".join(usable.index[~usable][:10])
-            warnings.warn(
-                f"These statistics are mostly missing or not finite, and are left out: {names}.", stacklevel=5
-            )
+            warn(f"These statistics are mostly missing or not finite, and are left out: {names}.")
         kept = [name for name in observed if usable[name]]
         self.observed, self.replicated, self.notes = observed[kept], replicated[kept], notes
         gaps = (self.observed - self.replicated).where(np.isfinite)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from topiczoo.inference.settings import SVI, Sampler, method_settings, progress_bar, require_whole
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 
 from ..fitting import MAX_TOPICS, fit
@@ -77,12 +78,12 @@ def compare(
             except KeyboardInterrupt:
                 if not entries:
                     raise
-                warnings.warn(f"Interrupted: {len(entries)} of {len(jobs)} models are compared.", stacklevel=2)
+                warn(f"Interrupted: {len(entries)} of {len(jobs)} models are compared.")
                 break
     if not entries:
         raise next(iter(errors.values()))
     for key, failure in errors.items():
-        warnings.warn(f"{key} failed, and is left out: {failure}", stacklevel=2)
+        warn(f"{key} failed, and is left out: {failure}")
     return Comparison(entries, errors, several, str(split))
 
 
@@ -126,9 +127,7 @@ def _responses(fitted: Fit, test: Corpus) -> dict[str, pd.DataFrame]:
     for name in set(fitted.responses) & set(test.meta.columns):
         predicted = fitted.predict(test, name)
         if "label" not in predicted and not _observes_its_column(fitted, name):
-            warnings.warn(
-                f"The response {name!r} is not scored: the model observes other values than its column's.", stacklevel=2
-            )
+            warn(f"The response {name!r} is not scored: the model observes other values than its column's.")
             continue
         if "label" in predicted:
             truth, guess = test.meta[name].mask(test.meta[name].isin(["", " "])).to_numpy(), predicted["label"]
@@ -185,4 +184,4 @@ def _pass_on(caught: list[warnings.WarningMessage], name: str, said: set[str]) -
     for each in caught:
         if str(each.message) not in said:
             said.add(str(each.message))
-            warnings.warn(f"{name}: {each.message}", each.category, stacklevel=3)
+            warn(f"{name}: {each.message}", each.category)

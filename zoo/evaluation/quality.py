@@ -1,10 +1,10 @@
 """How topics look to a reader, apart from how well they predict."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+
+from topiczoo.models.alerts import warn
 
 _EPSILON = 1e-12  # added to a probability, not a count, so that a larger reference changes nothing
 _UNUSED, _INCOHERENT, _BACKGROUND, _DUPLICATE = 0.05, -0.1, 0.25, 0.9
@@ -52,10 +52,9 @@ def _shared_documents(leading: np.ndarray, reference: sp.csr_matrix) -> np.ndarr
 def warn_of_absent_words(leading: np.ndarray, reference: sp.csr_matrix, vocab: list[str]) -> None:
     absent = [vocab[word] for word in np.setdiff1d(leading, reference.indices)]
     if absent:
-        warnings.warn(
+        warn(
             f"{len(absent)} top word(s) are not in the reference, so their pairs get the worst score: "
-            f"{', '.join(absent[:10])}{', ...' * (len(absent) > 10)}.",
-            stacklevel=3,
+            f"{', '.join(absent[:10])}{', ...' * (len(absent) > 10)}."
         )
 
 

@@ -1,12 +1,12 @@
 """Queries that relate topics to the metadata. Their intervals hold the share `prob`."""
 
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
 
 from topiczoo.inference.settings import require_share, require_whole
+from topiczoo.models.alerts import warn
 
 from . import estimates, metadata
 from .topics import Topic, Topics
@@ -82,10 +82,9 @@ class MetadataQueries(Topics):
         """Topics that were fitted to a column differ by it, even where it is pure noise."""
         for name in self._posterior.survey.dictating:
             if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(asked), re.IGNORECASE):
-                warnings.warn(
+                warn(
                     f"This model's topics were made to differ by {name!r}, so the differences have no intervals and no "
-                    "q. To test them, fit a model such as lda, dmr or stm.",
-                    stacklevel=3,
+                    "q. To test them, fit a model such as lda, dmr or stm."
                 )
                 return table.assign(**dict.fromkeys(["se", "lower", "upper", "q"], np.nan))
         return table

@@ -1,10 +1,7 @@
 """Metadata as groups, periods and designs. Documents with no words, or without the value, are left out."""
 
-import inspect
 import re
-import warnings
 from collections.abc import Hashable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from topiczoo.models import covariates, formulas
+from topiczoo.models.alerts import warn
 from topiczoo.models.checks import not_found
 from topiczoo.models.corpus import Corpus
 
@@ -54,7 +52,7 @@ def complete_rows(corpus: Corpus, *names: str | None) -> np.ndarray:
             problem = (
                 f"{missing.sum()} document(s) have no {values.name!r} and are left out, first row {missing.argmax()}."
             )
-            warnings.warn(problem, stacklevel=_depth_of_caller())
+            warn(problem)
     return np.flatnonzero(usable)
 
 
@@ -111,11 +109,3 @@ def design(corpus: Corpus, formula: str, cluster: str | None) -> tuple[np.ndarra
             "covariates, so their effects cannot be told apart. Leave one of them out."
         )
     return rows, made
-
-
-def _depth_of_caller() -> int:
-    """The `stacklevel` of the first frame outside this folder."""
-    frame, depth = inspect.currentframe(), 0
-    while frame and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
-        frame, depth = frame.f_back, depth + 1
-    return depth

@@ -1,10 +1,11 @@
 """Columns of strings as numbers, wherever that loses nothing and has one meaning."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from topiczoo.models.alerts import warn
 
 from .layout import Layout, folded, holds_only_text, stripped
 
@@ -77,10 +78,9 @@ def _settled(path: Path, name: str, cells: pd.Series, evident: set[str], semicol
         return "," if evident == {","} else ""  # as text, it is refused only by a model that uses it
     if example and ("," in evident or (semicolons and not evident)):  # as text, a model would still read it as 1.234
         sign = "other columns have decimal commas" if evident else "the file has semicolons"
-        warnings.warn(
+        warn(
             f"{path}: in column {name!r}, {example!r} is read as a decimal, but may mean {example.replace('.', '')}, "
-            f'as {sign}. Name the decimal mark, with decimal="," or decimal=".".',
-            stacklevel=2,
+            f'as {sign}. Name the decimal mark, with decimal="," or decimal=".".'
         )
     return "."
 

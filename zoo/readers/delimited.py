@@ -2,7 +2,6 @@
 
 import csv
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from topiczoo.models.alerts import warn
 
 from .files import line_error, opened
 from .layout import TOP_ROWS, Layout, header_row, is_filled
@@ -67,7 +68,7 @@ def rows(path: Path, layout: Layout, sep: str, header: int, width: int) -> Itera
                 row = (row + [""] * width)[:width]
             yield row
     for doubt, line in doubts.items():
-        warnings.warn(f"{path}, line {line}: {doubt}", stacklevel=2)
+        warn(f"{path}, line {line}: {doubt}")
 
 
 def _numbered_rows(

@@ -62,6 +62,8 @@ def with_mark(encoding: str) -> str:
 def opened(path: Path, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
     if path.suffix.lower() == ".zip":
         raise ValueError(f"{path} is a zip archive. Unzip it, and name the file or folder that it holds.")
+    if path.suffix.lower() == ".nc":
+        raise ValueError(f"{path} is a netCDF file, not a corpus. Open a saved fit with tz.load or `topiczoo infer`.")
     try:
         with (gzip.open if is_zipped(path) else open)(path, "rt", encoding=encoding, newline=newline) as file:
             yield file

@@ -1,7 +1,6 @@
 """Metadata and edges from other files, matched to the documents."""
 
 import re
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from topiczoo.models.alerts import warn
 from topiczoo.models.checks import brief_list, not_found
 from topiczoo.models.corpus import Corpus
 
@@ -40,7 +40,7 @@ def ids_in(
     if required or id:
         raise ValueError(f"{fault} Give every document an id of its own.")
     if not quiet:
-        warnings.warn(f"{fault} The ids are row numbers instead. Correct it, or name another with id=.", stacklevel=3)
+        warn(f"{fault} The ids are row numbers instead. Correct it, or name another with id=.")
     return None
 
 
@@ -103,10 +103,9 @@ def with_meta(documents: Documents, source: Any, layout: Layout, id: str | None,
         copies = [name for name, values in table.items() if _repeats(values, documents.texts)]
         if (namesake := find_column(table, text)) not in (None, *copies):
             copies.append(namesake)
-            warnings.warn(
+            warn(
                 f"Column {namesake!r} of {source} is left out, and differs from the documents' texts. Check that the "
-                "rows belong together; to keep the column, rename it.",
-                stacklevel=3,
+                "rows belong together; to keep the column, rename it."
             )
         table = table.drop(columns=copies)
     shared = table.columns.intersection(documents.meta.columns)
@@ -171,13 +170,12 @@ def _edge_columns(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     if ends := next(filter(all, pairs), None):
         weight = find_column(table, "weight")
         if not weight and (spare := [str(name) for name in table if name not in ends]):
-            warnings.warn(f"{path}: {brief_list(spare)} is left out. Weights need the name 'weight'.", stacklevel=2)
+            warn(f"{path}: {brief_list(spare)} is left out. Weights need the name 'weight'.")
         table = table[[*ends, weight] if weight else ends]
     elif table.shape[1] == 3:
-        warnings.warn(
+        warn(
             f"{path}: its three columns are read as source, target and weight, which is wrong if the first numbers "
-            "the rows. Name them in a header.",
-            stacklevel=2,
+            "the rows. Name them in a header."
         )
     if table.shape[1] not in (2, 3):
         raise ValueError(f"{path} has {table.shape[1]} column(s). Name source, target and, if you like, weight.")
@@ -208,6 +206,6 @@ def _rows_by_number(source: Any, theirs: pd.Index | None, size: int) -> np.ndarr
     for first in (0, 1) if theirs is not None else ():
         rows = pd.Index(theirs).get_indexer(np.arange(first, first + size).astype(str))
         if (rows >= 0).all() and (np.diff(rows) < 0).any():
-            warnings.warn(f"The ids in {source} are matched to the documents' numbers, from {first}.", stacklevel=2)
+            warn(f"The ids in {source} are matched to the documents' numbers, from {first}.")
             return rows
     return np.arange(size)

@@ -1,7 +1,6 @@
 """The front door for files."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ import scipy.sparse as sp
 
 from topiczoo.destinations import PathLike
 from topiczoo.models import new_documents
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.graphs import Links
 
@@ -127,10 +127,9 @@ def identified(path: Path, format: str | None, text: str | None, layout: Layout)
             return path, "csv"
         if header_row(delimited.top_rows(path, layout)[1][:1], ["text"]) is not None:
             if found:
-                warnings.warn(
+                warn(
                     f"{path} is read as a table, as its first line names a column 'text'. If each line is one text, "
-                    'pass format="lines"; if not, format="csv".',
-                    stacklevel=3,
+                    'pass format="lines"; if not, format="csv".'
                 )
             return path, "csv"
     if found is None:
@@ -217,7 +216,7 @@ def _linked(
     if corpus.has_ids:
         return corpus.with_links(name, table)
     if format in ("mm", "uci", "mat") and not own and np.all(table.iloc[:, :2].to_numpy()):
-        warnings.warn(f"The edges in {edges} are read as row numbers from 0, though none names row 0.", stacklevel=3)
+        warn(f"The edges in {edges} are read as row numbers from 0, though none names row 0.")
     return _linked(corpus, name, table, layout, like, format, own)
 
 

@@ -1,7 +1,6 @@
 """A corpus to the files of its folder, and back."""
 
 import json
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.graphs import Links
 from topiczoo.models.stored import ArrayFile, StoredCounts, damaged, index_type
@@ -103,7 +103,7 @@ def _storable(subject: str, values: pd.Series) -> pd.Series:
     try:
         pa.array(values)
     except pa.ArrowException, OverflowError:
-        warnings.warn(f"{subject} objects of mixed or unusual types. They are stored as text.", stacklevel=2)
+        warn(f"{subject} objects of mixed or unusual types. They are stored as text.")
         return values.map(str, na_action="ignore")
     return values
 

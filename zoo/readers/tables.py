@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from topiczoo.models.alerts import warn
 from topiczoo.models.checks import brief_list, not_found
 
 from . import cells, delimited
@@ -54,7 +55,7 @@ def header_of(path: Path, top: list[list[Any]], layout: Layout) -> tuple[int, in
     if width != len(top[header]):
         raise ValueError(f"{path} has {len(top[header])} columns, but columns= names {width}. Name each one.")
     if title := header - first:
-        warnings.warn(f"{path}: {title} row(s) above the header are taken for a title, and left out.", stacklevel=2)
+        warn(f"{path}: {title} row(s) above the header are taken for a title, and left out.")
     return header, width
 
 
@@ -106,7 +107,7 @@ def _sheet(path: Path, sheet: str | int | None) -> np.ndarray:
     with library_errors(path, "a spreadsheet"), pd.ExcelFile(path, engine="calamine") as book:
         names = book.sheet_names
         if sheet is None and len(names) > 1:
-            warnings.warn(f"Reading the first sheet of {path}. Choose with sheet=: {brief_list(names)}.", stacklevel=2)
+            warn(f"Reading the first sheet of {path}. Choose with sheet=: {brief_list(names)}.")
         chosen = find_column(names, sheet) if isinstance(sheet, str) else sheet or 0
         if chosen is None:
             raise not_found("sheet", sheet, names)
@@ -183,7 +184,7 @@ def inferred(table: pd.DataFrame) -> pd.DataFrame:
 def _lines(path: Path, layout: Layout) -> pd.DataFrame:
     lines = read_lines(path, layout.encoding)
     if len(lines) > 1 and all("\t" in line.strip() for line in lines):
-        warnings.warn(f"Every line of {path} has a tab. If it is a table, pass text= or columns=.", stacklevel=2)
+        warn(f"Every line of {path} has a tab. If it is a table, pass text= or columns=.")
     return pd.DataFrame({"text": lines}, dtype=object)
 
 
@@ -192,7 +193,7 @@ def _folder(path: Path, layout: Layout) -> pd.DataFrame:
     if not texts:
         raise ValueError(f"{path} has no text files (.txt, .md, or no suffix). To read a table, name its file.")
     if others := list(map(str, rest)):
-        warnings.warn(f"{len(others)} file(s) in {path} are not .txt or .md: {brief_list(others)}.", stacklevel=2)
+        warn(f"{len(others)} file(s) in {path} are not .txt or .md: {brief_list(others)}.")
     table = pd.DataFrame({"text": [read_text(path / name, layout.encoding) for name in texts]}, dtype=object)
     table["id"] = [name.as_posix() for name in texts]
     labels = [name.parent.as_posix() if name.parent.name else None for name in texts]

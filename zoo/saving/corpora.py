@@ -1,11 +1,11 @@
 """A corpus as values that can be saved."""
 
-import warnings
 from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
+from topiczoo.models.alerts import warn
 from topiczoo.models.corpus import Corpus
 from topiczoo.models.text import Preprocessing, Tokenizer
 
@@ -25,11 +25,11 @@ def describe(corpus: Corpus, texts: bool) -> dict[str, Any]:
 def savable(meta: pd.DataFrame) -> pd.DataFrame:
     meta = meta.copy()
     if not can_save(meta.index):
-        warnings.warn(_AS_TEXT.format("The ids hold"), stacklevel=5)
+        warn(_AS_TEXT.format("The ids hold"))
         meta.index = meta.index.map(str)
     for name in meta.columns:
         if meta[name].dtype.kind == "O" and not can_save(meta[name].tolist()):
-            warnings.warn(_AS_TEXT.format(f"Column {name!r} holds"), stacklevel=5)
+            warn(_AS_TEXT.format(f"Column {name!r} holds"))
             meta[name] = [cell if can_save(cell) else str(cell) for cell in meta[name]]
     return meta
 

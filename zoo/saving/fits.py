@@ -31,7 +31,10 @@ def load(
     A saved formula may call only well-known functions, unless you list it in `formulas`.
     """
     if (path := Path(path).expanduser()).is_dir():
-        raise IsADirectoryError(f"{path} is a folder, and a saved fit is one file. Open a stored corpus with tz.read.")
+        raise IsADirectoryError(
+            f"{path} is a folder, and a saved fit is one file. If it is a stored corpus, fit it first: with "
+            "tz.read and tz.fit, or with `topiczoo fit`."
+        )
     record = container.read(path)
     if "posterior" not in record:
         raise ValueError(f"{path} is the checkpoint of an unfinished fit. Repeat the call that wrote it, to finish.")

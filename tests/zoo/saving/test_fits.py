@@ -49,7 +49,7 @@ def test_a_loaded_fit_is_the_same_fit(dmr, path):
 
 
 def test_a_folder_is_not_taken_for_a_fit(tmp_path):
-    with pytest.raises(IsADirectoryError, match=r"stored corpus with tz\.read"):
+    with pytest.raises(IsADirectoryError, match=r"stored corpus, fit it first"):
         tz.load(tmp_path)
 
 
