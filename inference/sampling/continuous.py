@@ -19,6 +19,7 @@ from .draw import Arrays
 from .target import Target
 
 _TREE_DEPTHS, _FIRST_STEP = (4, 8), 0.3
+_FINE_SHARE, _FINE_HALVINGS, _FINE_DEPTH = 0.3, (1, 5), 5  # iterations with a smaller step, and their trees
 _CELLS_PER_TOKEN = 10  # a gradient works through this many in the time of one Gibbs draw
 _SCALING, _LEAST_RATE = 0.7, 0.03  # the share of the warm-up in which scales adapt, and how fast they forget
 
@@ -71,16 +72,28 @@ class ContinuousSampler:
         self, values: Values, evidence: Evidence, tuning: Tuning, adapting: bool, rng: np.random.Generator
     ) -> dict[str, Any]:
         noise = rng.standard_normal(len(tuning.scale), np.float32), rng.integers(2**32, size=2, dtype=np.uint32)
-        results = self._step(values, evidence, tuning.scale, np.float32(tuning.step_size), *noise)
+        # The tuned step never enters the neck of a funnel, where a learned scale is near zero.
+        fine = not adapting and rng.random() < _FINE_SHARE
+        step_size = tuning.step_size / 2 ** rng.uniform(*_FINE_HALVINGS) if fine else tuning.step_size
+        depth = min(self._depth, _FINE_DEPTH) if fine else self._depth
+        results = self._step(values, evidence, tuning.scale, np.float32(step_size), np.int32(depth), *noise)
         moved, gradient, stats = jax.tree.map(np.asarray, results)
         values |= moved
-        stats["step_size"] = tuning.step_size
+        stats["step_size"] = step_size
         if adapting:
             tuning.adapt(float(stats["acceptance_rate"]), gradient)
         return stats
 
     def _transition(
-        self, run: Any, values: Values, evidence: Evidence, scale: Array, step_size: Array, momentum: Array, bits: Array
+        self,
+        run: Any,
+        values: Values,
+        evidence: Evidence,
+        scale: Array,
+        step_size: Array,
+        depth: Array,
+        momentum: Array,
+        bits: Array,
     ) -> Any:
         before, (origin, unflatten) = run(values), ravel_pytree({name: values[name] for name in self.names})
 
@@ -94,7 +107,7 @@ class ContinuousSampler:
             jnp.ones_like(origin),
             jax.random.wrap_key_data(bits),
         )
-        tree = hmc_util.build_tree(leapfrog, energy, state, mass, step_size, key, max_tree_depth=self._depth)
+        tree = hmc_util.build_tree(leapfrog, energy, state, mass, step_size, key, max_tree_depth=(depth, self._depth))
         acceptance = tree.sum_accept_probs / tree.num_proposals
         stats = {"acceptance_rate": acceptance, "diverging": tree.diverging, "n_steps": tree.num_proposals}
         return unflatten(origin + scale * tree.z_proposal), tree.z_proposal_grad, stats

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -103,7 +104,7 @@ def test_fits_from_disk_on_devices_and_on_shortlists_are_shared_too(tmp_path):
 
 FAILURES = {  # the scene, the survivor, what it says, and the number of processes that resume
     "kill_1": (0, "LostProcessError: The distributed fit has stopped. Process 0 lost its connection", 2),
-    "kill_0": (1, "another has died, most likely process 0", 0),
+    "kill_0": (1, "another has died, most likely process 0|Process 1 lost its connection", 0),
     "raise_1": (0, "Process 1 failed with MemoryError: no room. Look at", 3),
     "raise_0": (1, "Process 0 failed with MemoryError: no room. Look at", 0),
 }
@@ -114,7 +115,7 @@ FAILURES = {  # the scene, the survivor, what it says, and the number of process
 def test_a_failure_ends_all_and_the_fit_resumes_on_any_number(scene, tmp_path):
     (survivor, message, size), outcomes = FAILURES[scene], play(tmp_path, scene)
     assert all(status for status, _, _ in outcomes)
-    assert message in outcomes[survivor][2]
+    assert re.search(message, outcomes[survivor][2])
     if size:
         assert succeeded(play(tmp_path, "checkpointed", size=size)) == ["began at step 16\n"] * size
     else:

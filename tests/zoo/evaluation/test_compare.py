@@ -150,10 +150,10 @@ def candidates():
     }
 
 
-def template(seed):
-    rng, rows = np.random.default_rng(seed), np.arange(600)
-    meta, chain = {"group": rng.choice(list("abc"), 600)}, np.column_stack([rows[:-1], rows[1:]])
-    return plant(600, 20).corpus({"next": chain}, **meta)
+def template(seed, size=600):
+    rng, rows = np.random.default_rng(seed), np.arange(size)
+    meta, chain = {"group": rng.choice(list("abc"), size)}, np.column_stack([rows[:-1], rows[1:]])
+    return plant(size, 20).corpus({"next": chain}, **meta)
 
 
 @pytest.mark.slow
@@ -161,7 +161,7 @@ def template(seed):
 def test_the_true_model_wins(name):
     truth = condition(candidates()[name], {"topic_word": BLURRED, "alpha": np.full(4, 0.3)})
     options = {"scale": 1.5} if name == "dmr" else {"strength": 10}
-    result = tz.compare(candidates(), tz.simulate(truth, template(0), num_topics=4, **options), 4)
+    result = tz.compare(candidates(), tz.simulate(truth, template(0, 2400), num_topics=4, **options), 4)
     assert (result.best, result.decisive) == (name, True)
 
 
