@@ -20,7 +20,7 @@ from one_fit import yardstick
 from peers import GENSIM_PYTHON, PEERS
 
 OURS, COLD, PLAIN = "topiczoo", "topiczoo-cold", "topiczoo-plain"
-CUT_SHORT = [f"topiczoo-{steps}" for steps in (4, 8, 16, 24, 32, 48, 64, 96)]
+CUT_SHORT = [f"topiczoo-{steps}" for steps in (4, 8, 12, 16, 24, 32, 48, 64, 96)]
 
 
 def entrants(case: Case, seed: int) -> list[str]:
