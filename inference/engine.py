@@ -93,7 +93,8 @@ class Engine:
 
     def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
         """Up to `most` steps, as far as the next update of the other sites: within the kernel, if only counts move."""
-        if self.state.only_counts:  # process 0's view, or machines that round differently could fall out of step
+        if self.state.only_counts and len(self.state.counted[self.state.plan.direct["doc_topic"]].concentration) == 1:
+            # Process 0's view, or machines that round differently could fall out of step.
             self._resting = bool(team.current().first(np.asarray(at_rest(self.state.fitted))))
         most = most if batch or self.shortlisted else min(most, _LONGEST_STRETCH)
         number = most if batch else next((ahead for ahead in range(1, most) if self._due(ahead)), most)

@@ -19,7 +19,7 @@ from .draw import Arrays
 from .target import Target
 
 _TREE_DEPTHS, _FIRST_STEP = (4, 8), 0.3
-_FINE_SHARE, _FINE_HALVINGS, _FINE_DEPTH = 0.3, (1, 5), 5  # iterations with a smaller step, and their trees
+_FINE_SHARE, _FINE_HALVINGS, _FINE_DEPTH = 0.3, (1, 5), 5  # iterations that add a move by smaller steps
 _CELLS_PER_TOKEN = 10  # a gradient works through this many in the time of one Gibbs draw
 _SCALING, _LEAST_RATE = 0.7, 0.03  # the share of the warm-up in which scales adapt, and how fast they forget
 
@@ -71,17 +71,19 @@ class ContinuousSampler:
     def update(
         self, values: Values, evidence: Evidence, tuning: Tuning, adapting: bool, rng: np.random.Generator
     ) -> dict[str, Any]:
-        noise = rng.standard_normal(len(tuning.scale), np.float32), rng.integers(2**32, size=2, dtype=np.uint32)
-        # The tuned step never enters the neck of a funnel, where a learned scale is near zero.
-        fine = not adapting and rng.random() < _FINE_SHARE
-        step_size = tuning.step_size / 2 ** rng.uniform(*_FINE_HALVINGS) if fine else tuning.step_size
-        depth = min(self._depth, _FINE_DEPTH) if fine else self._depth
-        results = self._step(values, evidence, tuning.scale, np.float32(step_size), np.int32(depth), *noise)
-        moved, gradient, stats = jax.tree.map(np.asarray, results)
-        values |= moved
-        stats["step_size"] = step_size
+        def move(step_size: float, depth: int) -> tuple[np.ndarray, dict[str, Any]]:
+            noise = rng.standard_normal(len(tuning.scale), np.float32), rng.integers(2**32, size=2, dtype=np.uint32)
+            results = self._step(values, evidence, tuning.scale, np.float32(step_size), np.int32(depth), *noise)
+            moved, gradient, stats = jax.tree.map(np.asarray, results)
+            values.update(moved)
+            return gradient, stats | {"step_size": step_size}
+
+        gradient, stats = move(tuning.step_size, self._depth)
         if adapting:
             tuning.adapt(float(stats["acceptance_rate"]), gradient)
+        elif rng.random() < _FINE_SHARE:
+            # The tuned step never enters the neck of a funnel, where a learned scale is near zero.
+            move(tuning.step_size / 2 ** rng.uniform(*_FINE_HALVINGS), min(self._depth, _FINE_DEPTH))
         return stats
 
     def _transition(
