@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import exprel, ndtri_exp
 
 from topiczoo.inference.posterior import Posterior
 from topiczoo.inference.probabilities import ByProbabilities
@@ -55,7 +56,7 @@ class Checks:
         gaps = (self.observed - self.replicated).where(np.isfinite)
         gaps = gaps.mask(gaps.abs() < _ROUNDING * np.maximum(self.observed.abs(), 1e-3), 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            z = (gaps.mean() / gaps.std()).fillna(0)
+            z = _as_normal_scores((gaps.mean() / gaps.std()).fillna(0))
         tail = ((gaps < 0).sum() + (gaps == 0).sum() / 2) / gaps.count()
         columns = {"observed": self.observed.mean(), "replicated": self.replicated.mean()}
         columns |= {"lower": self.replicated.quantile(0.05), "upper": self.replicated.quantile(0.95), "p": tail, "z": z}
@@ -81,6 +82,15 @@ class Checks:
         lines = [fill(f"- {line}", 110, subsequent_indent="  ") for line in advice]
         table = self.table.to_string(float_format="{:.4g}".format, max_rows=40)
         return "\n".join([table, verdict, *lines, *self.notes])
+
+
+def _as_normal_scores(z: pd.Series) -> pd.Series:
+    """An extreme has a Gumbel's long outer tail, and would raise ten times the false alarms of a mean."""
+    sign = np.array([name.endswith("[max]") - name.endswith("[min]") for name in z.index])
+    outer = z[(sign * z > 0) & np.isfinite(z)]
+    reduced = np.euler_gamma + outer.abs() * np.pi / np.sqrt(6)
+    scores = -ndtri_exp(np.log(exprel(-np.exp(-reduced))) - reduced)
+    return (np.sign(outer) * np.minimum(scores, outer.abs())).reindex(z.index).fillna(z)
 
 
 def findings(checks: Checks) -> list[str]:

@@ -2,12 +2,14 @@
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from planted import TOPICS, VOCAB, full_corpus, plant
-from scipy.stats import entropy
+from scipy.stats import entropy, gumbel_r, norm
 
 import topiczoo as tz
+from topiczoo.evaluation.checks import Checks
 from topiczoo.evaluation.statistics import of_topics
 from topiczoo.inference.sampling.assigned import Assigner, draw_tokens
 from topiczoo.models.versions import Versions
@@ -88,6 +90,16 @@ def test_a_response_with_outliers_and_a_statistic_of_ones_own():
     assert checks.plot("rating[max]").lines[0].get_xdata()[0] == 12
     assert len(checks.plot().get_yticklabels()) == len(checks.table)
     matplotlib.pyplot.close("all")
+
+
+@pytest.mark.parametrize("tail", [0.02, 0.002, 1e-5, 1e-12])
+def test_a_mean_and_an_extreme_that_are_as_unlikely_get_the_same_z(tail):
+    def at(tails):
+        return pd.DataFrame({"y[mean]": norm.isf(tails), "y[max]": gumbel_r.isf(tails), "y[min]": -gumbel_r.isf(tails)})
+
+    table = Checks(at(np.full(2000, tail)), at((np.arange(2000) + 0.5) / 2000), []).table
+    np.testing.assert_allclose(table["z"], norm.isf(tail) * np.array([1, 1, -1]), rtol=0.005)
+    assert (table["flagged"] == (tail < 2e-4)).all()
 
 
 def test_mutual_information_matches_its_definition():
