@@ -93,10 +93,8 @@ class Engine:
 
     def steps_until_due(self, most: int, batch: Batch | None = None) -> list[float]:
         """Up to `most` steps, as far as the next update of the other sites: within the kernel, if only counts move."""
-        if self.state.only_counts and len(self.state.counted[self.state.plan.direct["doc_topic"]].concentration) == 1:
-            # Process 0's view, or machines that round differently could fall out of step.
-            self._resting = bool(team.current().first(np.asarray(at_rest(self.state.fitted))))
-        most = most if batch or self.shortlisted else min(most, _LONGEST_STRETCH)
+        if not (batch or self.shortlisted):
+            most, self._resting = min(most, _LONGEST_STRETCH), self._shared_priors_rest()
         number = most if batch else next((ahead for ahead in range(1, most) if self._due(ahead)), most)
         if not self._stretches:
             return [self.step(batch) for _ in range(number)]
@@ -211,6 +209,13 @@ class Engine:
 
     def _per_token(self, log_likelihoods: np.ndarray, batch: Batch | None) -> list[float]:
         return per_token(log_likelihoods, self.lengths[batch.rows if batch else ...].sum(dtype=float))
+
+    def _shared_priors_rest(self) -> bool:
+        state = self.state
+        if not state.only_counts or len(state.counted[state.plan.direct["doc_topic"]].concentration) > 1:
+            return False
+        # Process 0's view, or machines that round differently could fall out of step.
+        return bool(team.current().first(np.asarray(at_rest(state.fitted))))
 
     def _due(self, ahead: int = 0) -> bool:
         steps = self._full_steps + ahead

@@ -24,9 +24,10 @@ _FAILURE = "topiczoo/failure"
 _POLL_SECONDS, _GRACE_SECONDS, _SILENT_SECONDS, _PATIENCE_SECONDS = 0.25, 2, 10, 7 * 86_400
 _LOOPBACK = "127.0.0.1"
 _REMEDY = (
-    "Look at that process's output, and at its memory and time limits. Then run the same command again on all "
-    "processes: with checkpoint=PATH (--checkpoint) it resumes from the last checkpoint."
+    "Look at that process's output. Then run the same command again on all processes: with checkpoint=PATH "
+    "(--checkpoint) it resumes from the last checkpoint."
 )
+_USUAL_CAUSE = "A limit on memory or time is the usual cause."
 
 
 class LostProcessError(RuntimeError):
@@ -126,7 +127,7 @@ class Link:
             if "RESOURCE_EXHAUSTED" in str(error):
                 raise
             raise self._lost(
-                f"Process {self._rank} lost its connection to another, which has probably died."
+                f"Process {self._rank} lost its connection to another, which has probably died. {_USUAL_CAUSE}"
             ) from error
         except KeyboardInterrupt:
             self._break(f"Process {self._rank} was interrupted.")
@@ -200,7 +201,7 @@ def _witness(rank: int) -> subprocess.Popen[bytes]:
     """A shell that speaks for this process if it dies without a word. JAX aborts it, and no handler runs."""
     last_words = (
         f"topiczoo: error: Process {rank} of the distributed fit was ended abruptly. If JAX reports fatal errors "
-        f"above, another has died, most likely process 0; if not, this one was killed. {_REMEDY}"
+        f"above, another has died, most likely process 0; if not, this one was killed. {_USUAL_CAUSE} {_REMEDY}"
     )
     script = 'read -r _ || printf "%s\\n" "$0" >&2'
     return subprocess.Popen(["sh", "-c", script, last_words], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)

@@ -31,7 +31,7 @@ def simulate(
     Sites under a factor take `steps` of MCMC. `with_sites` also returns the values that gave the corpus.
     """
     require_whole("steps", steps, 1)
-    generate = Generator(bind(model, corpus, seed, options))
+    generate = Generator(bind(model, corpus, seed, options), once=True)
     if not (found := generate.survey).num_topics:
         raise ValueError("Only a model that calls observe_words can simulate a corpus, and this one does not.")
     values = draw_prior(generate, int(seed), steps)

@@ -114,6 +114,10 @@ def _extrapolated(momentum: Array, new: Array, old: Array) -> Array:
     return jnp.maximum(new + momentum * (new - old), LEAST_KEPT * new)
 
 
+def _normalised(rows: Array) -> Array:
+    return rows / rows.sum(1, keepdims=True)
+
+
 def _sweep(shape: tuple[int, int], cells: Cells, docs: Side, words: Side, tilt: Array) -> Any:
     topic_scale = 1 / sum(table.sum(0) * (shape[1] / len(table)) for table in words)
 
@@ -121,11 +125,14 @@ def _sweep(shape: tuple[int, int], cells: Cells, docs: Side, words: Side, tilt: 
         doc, word, count, rare = chunk
         n, alpha, lean = (jnp.asarray(table)[doc % len(table)] for table in (*docs, tilt))
         m, eta = (jnp.asarray(table)[word % len(table)] for table in words)
-        own = (n + alpha) * (m + eta) * lean * topic_scale
-        own /= own.sum(1, keepdims=True)
-        joint = (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
-        own = jnp.where(rare[:, None] & (len(words.counts) > 1), (own + joint / joint.sum(1, keepdims=True)) / 2, own)
-        joint = (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
+
+        def without(own: Array | int) -> Array:
+            return (jnp.maximum(n - own, 0) + alpha) * (jnp.maximum(m - own, 0) + eta) * lean * topic_scale
+
+        own = _normalised(without(0))
+        if len(words.counts) > 1:
+            own = jnp.where(rare[:, None], (own + _normalised(without(own))) / 2, own)
+        joint = without(own)
         expected = joint * (count / joint.sum(1))[:, None]
         remaining = (jnp.maximum(n.sum(1) - 1, 0) + alpha.sum(1)) / (n + alpha).sum(1)
         logs = count * jnp.log(joint.sum(1) / (((n + alpha) * lean).sum(1) * remaining))

@@ -12,12 +12,12 @@ from .interface import Side
 from .lanes import (
     WIDTH,
     count_at_most,
+    larger,
     load,
     load_first,
     one_hot,
     padded_zeros,
     pick,
-    positive_part,
     prefetch,
     running_sum,
     splat,
@@ -172,7 +172,7 @@ def _resample(
                 for k in range(0, width, WIDTH):
                     m, eta = load(word_counts, word * counts_step + k), load(word_prior, word * prior_step + k)
                     own = load(scratch, at_plug_in + k) * (m + eta) * share
-                    store(scratch, at_word + k, (positive_part(m - own) + eta) * load(scratch, at_weight + k))
+                    store(scratch, at_word + k, (larger(m - own, splat(0)) + eta) * load(scratch, at_weight + k))
                 for _ in range(cell_counts[np.uintp(cell)]):
                     previous, summed = topics[np.uintp(token)], splat(0)
                     _add_token(scratch, at_whole, previous, -1)

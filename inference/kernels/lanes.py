@@ -150,15 +150,6 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def positive_part(_: Any, value: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zero = _FLOATS(None)
-        return builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
-
-    return _lanes(_lanes), build
-
-
-@intrinsic
 def larger(_: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), lambda context, builder, signature, args: builder.select(
         builder.fcmp_ordered(">", *args), *args

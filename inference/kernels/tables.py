@@ -3,7 +3,7 @@
 import numpy as np
 
 from .interface import LEAST_KEPT, Side
-from .lanes import WIDTH, drain, load, padded_zeros, positive_part, splat, store, store_first
+from .lanes import WIDTH, drain, larger, load, padded_zeros, splat, store, store_first
 from .threads import compiled, inlined, run_rows
 
 _RUN = 64  # words that are summed together, however many threads there are
@@ -105,8 +105,7 @@ def _advance(
             at, at_size = word * width + k, word // _RUN * width + k
             new = drain(sums, at, parts, num_words * width) * splat(1 / units[word])
             new = new + load(earlier, word * stride(earlier) + k)
-            least = splat(LEAST_KEPT) * new
-            moved = positive_part(new + splat(momentum) * (new - load(latest, at)) - least) + least
+            moved = larger(new + splat(momentum) * (new - load(latest, at)), splat(LEAST_KEPT) * new)
             store(latest, at, new)
             store(ahead, at, moved)
             store(sizes, at_size, load(sizes, at_size) + moved + load(prior, word * stride(prior) + k))

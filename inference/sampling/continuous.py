@@ -83,7 +83,8 @@ class ContinuousSampler:
             tuning.adapt(float(stats["acceptance_rate"]), gradient)
         elif rng.random() < _FINE_SHARE:
             # The tuned step never enters the neck of a funnel, where a learned scale is near zero.
-            move(tuning.step_size / 2 ** rng.uniform(*_FINE_HALVINGS), min(self._depth, _FINE_DEPTH))
+            _, fine = move(tuning.step_size / 2 ** rng.uniform(*_FINE_HALVINGS), min(self._depth, _FINE_DEPTH))
+            stats["diverging"] = stats["diverging"] | fine["diverging"]
         return stats
 
     def _transition(

@@ -1,5 +1,6 @@
 """A draw from a model's prior: site by site, and by MCMC where a factor ties sites together."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -23,15 +24,17 @@ from .gibbs import GibbsChain, Samplers
 from .target import Target
 
 _TARGET_ACCEPT = 0.8
+_FEW_VALUES = 500_000  # fewer are drawn by plain code sooner than XLA can optimise it
 _SEED = "<seed>"
 
 
 class Generator:
     """Runs a model forwards, with its observations hidden. Factors are ignored."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, once: bool = False) -> None:
         self.model = replace(model, corpus=model.corpus.without_observations().snapshot())
         self.survey = survey(self.model)
+        self._once = once and sum(math.prod(site.shape) for site in self.survey.sites.values()) < _FEW_VALUES
         self._programs: dict[Any, Callable[[Arrays], Any]] = {}
 
     def __call__(self, given: Arrays, rng: np.random.Generator, names: Iterable[str] = ()) -> Arrays:
@@ -56,7 +59,8 @@ class Generator:
     def _run(self, given: Arrays, names: tuple[str, ...]) -> Arrays:
         if (key := (frozenset(given), names)) not in self._programs:
             types = jax.eval_shape(lambda values: values, given)
-            self._programs[key] = Traced(partial(self._values, names), types).compile(lambda run, values: run(values))
+            traced = Traced(partial(self._values, names), types)
+            self._programs[key] = traced.compile(lambda run, values: run(values), self._once)
         return jax.tree.map(np.asarray, self._programs[key](given))
 
     def _values(self, names: tuple[str, ...], given: Arrays) -> dict[str, Any]:

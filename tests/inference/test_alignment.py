@@ -109,6 +109,7 @@ def test_topics_that_the_prior_tells_apart_keep_their_numbers(model, groups):
     assert [group.tolist() for group in symmetry_of(model).groups] == groups
 
 
+@pytest.mark.slow
 def test_switching_labels_in_half_of_the_draws_changes_nothing(monkeypatch):
     def model(corpus, num_topics):
         topic_word = tz.priors.topic_word(corpus, num_topics)

@@ -221,12 +221,15 @@ def test_a_global_discrete_site_is_enumerated_by_stock_svi():
         assert tz.fit(model, SMALL, num_topics=4).estimates["switch"] == 1
 
 
+@pytest.mark.slow
 def test_scaled_words_are_honoured_by_stock_svi():
     with pytest.warns(UserWarning, match="scaled or masked"):
         assert not tz.fit(handlers.scale(by_hand, 0.5), SMALL, num_topics=4).plan.fast
 
 
-@pytest.mark.parametrize("guide", [AutoNormal, AutoDelta(tz.models.lda)], ids=["class", "instance"])
+@pytest.mark.parametrize(
+    "guide", [pytest.param(AutoNormal, marks=pytest.mark.slow), AutoDelta(tz.models.lda)], ids=["class", "instance"]
+)
 def test_a_guide_of_ones_own_gives_the_same_kind_of_fit(guide):
     corpus = plant(150).corpus()
     fit = tz.fit(tz.models.lda, corpus[:100], num_topics=4, alpha=1.0, eta=1.0, method=tz.SVI(guide=guide))

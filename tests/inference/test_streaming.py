@@ -109,6 +109,7 @@ def test_batches_without_words_do_no_harm(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::topiczoo.ConvergenceWarning")
+@pytest.mark.slow
 def test_memory_holds_no_table_of_all_documents(tmp_path, monkeypatch):
     monkeypatch.setattr("topiczoo.inference.disk_rows._BLOCK", 2**15)
     corpus, peaks = tz.store(planted(20_000)[0], tmp_path / "corpus"), []

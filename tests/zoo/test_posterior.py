@@ -115,6 +115,16 @@ def test_divergences_between_kept_draws_are_reported(monkeypatch):
     assert "diverged in 1 of 10" in " ".join(fit.diagnose().problems)
 
 
+def test_a_divergence_in_a_move_by_finer_steps_is_reported(monkeypatch):
+    def problems():
+        return tz.fit(tz.models.lda, CORPUS, num_topics=4, method=method).diagnose().problems
+
+    method = tz.MCMC(chains=1, warmup=50, draws=20)
+    assert "diverged" not in " ".join(problems())
+    monkeypatch.setattr("topiczoo.inference.sampling.continuous._FINE_HALVINGS", (-9, -8))
+    assert "diverged" in " ".join(problems())
+
+
 def test_rows_that_never_move_are_reported():
     method = tz.MCMC(chains=1, warmup=20, draws=50)
     fit = tz.fit(tz.models.mrf, CORPUS, num_topics=4, graph="cites", strength=1e7, alpha=1.0, eta=0.1, method=method)

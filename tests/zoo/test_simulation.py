@@ -53,6 +53,7 @@ def test_the_seed_fixes_the_corpus_and_classes_keep_their_labels():
 
 
 @pytest.mark.parametrize("model", SMOOTH, ids=["learned", "dmr"])
+@pytest.mark.slow
 def test_simulated_neighbours_are_closer_than_strangers_and_the_prior_is_not_dragged(model):
     _, sites = tz.simulate(model, CORPUS, num_topics=10, seed=1, with_sites=True)
     _, early = tz.simulate(model, CORPUS, num_topics=10, seed=1, with_sites=True, steps=1)
