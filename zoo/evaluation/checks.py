@@ -1,6 +1,6 @@
 """Posterior predictive checks: does data that the fit makes look like the data that it was given?"""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from textwrap import fill
@@ -43,7 +43,9 @@ _ADVICE = {
 class Checks:
     """Print it. `observed` and `replicated` have a row for each draw, and `table` sums them up."""
 
-    def __init__(self, observed: pd.DataFrame, replicated: pd.DataFrame, notes: list[str]) -> None:
+    def __init__(
+        self, observed: pd.DataFrame, replicated: pd.DataFrame, notes: list[str], numeric: Iterable[str] = ()
+    ) -> None:
         observed, replicated = (
             observed.align(replicated) if set(observed) != set(replicated) else (observed, replicated)
         )
@@ -56,7 +58,7 @@ class Checks:
         gaps = (self.observed - self.replicated).where(np.isfinite)
         gaps = gaps.mask(gaps.abs() < _ROUNDING * np.maximum(self.observed.abs(), 1e-3), 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            z = _as_normal_scores((gaps.mean() / gaps.std()).fillna(0))
+            z = _as_normal_scores((gaps.mean() / gaps.std()).fillna(0), numeric)
         tail = ((gaps < 0).sum() + (gaps == 0).sum() / 2) / gaps.count()
         columns = {"observed": self.observed.mean(), "replicated": self.replicated.mean()}
         columns |= {"lower": self.replicated.quantile(0.05), "upper": self.replicated.quantile(0.95), "p": tail, "z": z}
@@ -84,10 +86,10 @@ class Checks:
         return "\n".join([table, verdict, *lines, *self.notes])
 
 
-def _as_normal_scores(z: pd.Series) -> pd.Series:
+def _as_normal_scores(z: pd.Series, responses: Iterable[str]) -> pd.Series:
     """An extreme has a Gumbel's long outer tail, and would raise ten times the false alarms of a mean."""
-    sign = np.array([name.endswith("[max]") - name.endswith("[min]") for name in z.index])
-    outer = z[(sign * z > 0) & np.isfinite(z)]
+    outwards = {f"{name}[{end}]": sign for name in responses for end, sign in (("min", -1), ("max", 1))}
+    outer = z[(z.index.map(outwards) * z > 0) & np.isfinite(z)]
     reduced = np.euler_gamma + outer.abs() * np.pi / np.sqrt(6)
     scores = -ndtri_exp(np.log(exprel(-np.exp(-reduced))) - reduced)
     return (np.sign(outer) * np.minimum(scores, outer.abs())).reindex(z.index).fillna(z)
@@ -164,13 +166,19 @@ def check(
                 fresh = generate({name: given[name] for name in unknown if name not in local}, rng, ["<doc_topic>"])
                 observed[-1] |= statistics.of_prevalence(inputs[0], codes)
                 replicated[-1] |= statistics.of_prevalence(fresh["<doc_topic>"], codes)
-    return _checks([real | own.result() | more for own, more in zip(pending, observed, strict=True)], replicated, notes)
+    observed = [real | own.result() | more for own, more in zip(pending, observed, strict=True)]
+    return _checks(observed, replicated, notes, [site.name for site in responses if site.levels is None])
 
 
-def _checks(observed: list[statistics.Values], replicated: list[statistics.Values], notes: list[str]) -> Checks:
+def _checks(
+    observed: list[statistics.Values],
+    replicated: list[statistics.Values],
+    notes: list[str],
+    numeric: Iterable[str] = (),
+) -> Checks:
     tables = pd.DataFrame(observed, dtype=float), pd.DataFrame(replicated, dtype=float)
     empty = [name for name in tables[0] if name.startswith("spectrum[") and not any(t[name].any() for t in tables)]
-    return Checks(tables[0].drop(columns=empty), tables[1].drop(columns=empty), notes)
+    return Checks(tables[0].drop(columns=empty), tables[1].drop(columns=empty), notes, numeric)
 
 
 def _source(model: Model, posterior: Posterior, draws: int, seed: int) -> Posterior:

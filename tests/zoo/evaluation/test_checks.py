@@ -97,7 +97,7 @@ def test_a_mean_and_an_extreme_that_are_as_unlikely_get_the_same_z(tail):
     def at(tails):
         return pd.DataFrame({"y[mean]": norm.isf(tails), "y[max]": gumbel_r.isf(tails), "y[min]": -gumbel_r.isf(tails)})
 
-    table = Checks(at(np.full(2000, tail)), at((np.arange(2000) + 0.5) / 2000), []).table
+    table = Checks(at(np.full(2000, tail)), at((np.arange(2000) + 0.5) / 2000), [], ["y"]).table
     np.testing.assert_allclose(table["z"], norm.isf(tail) * np.array([1, 1, -1]), rtol=0.005)
     assert (table["flagged"] == (tail < 2e-4)).all()
 
