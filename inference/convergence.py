@@ -55,5 +55,11 @@ def at_rest(family: MeanField | None) -> bool:
     return family is None or (family.updates > 2 and _is_small(family, 3 * family.last_move))
 
 
+def has_settled(family: MeanField, places: list[np.ndarray], horizon: int) -> bool:
+    """Whether `horizon` more moves would count as none, at the average pace between the latest of these places."""
+    recent = places[-horizon - 1 :]
+    return _is_small(family, (recent[-1] - recent[0]) * horizon / (len(recent) - 1))
+
+
 def _is_small(family: MeanField, move: np.ndarray) -> bool:
     return bool(np.mean((move / np.maximum(2 * family.scale, 0.04 * family.unit)) ** 2) <= 1)

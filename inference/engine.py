@@ -12,7 +12,7 @@ from .convergence import at_rest
 from .enumeration import Enumerator
 from .kernels import Counts, Kernel, Side, of_rows
 from .kernels.assignments import Assignments
-from .kernels.hashing import document_keys, new_key
+from .kernels.hashing import apart, document_keys, new_key
 from .kernels.shortlists import FROM_TOPICS
 from .learning import GradientLearner, Tuner
 from .plain import momenta
@@ -65,10 +65,11 @@ class Engine:
         state, num_topics = self.state, self.state.program.survey.num_topics
         self.matrix, self.kernel = matrix, self._make_kernel(matrix, num_topics)
         self.keys = document_keys(matrix) if keys is None else keys
+        self._chain_keys = apart(self.keys) if keys is None else keys
         self.lengths = np.asarray(matrix.sum(1), np.float32).ravel()
         self._tuner = None if aside is None or not state.tuned else Tuner(state, self._make_kernel(aside, num_topics))
         needs_whole_counts = state.plan.learned or ((state.plan.reads_shares or state.logistic) and state.fitted)
-        self._assignments = Assignments(matrix, num_topics, self.keys) if needs_whole_counts else None
+        self._assignments = self.new_chain() if needs_whole_counts else None
         self._sampled, self._steps_in_stride = False, 0
         # Sampling costs by the token and a sweep by the cell: keep the first to a fraction of the second.
         self._period = period or int(np.clip(3 * self.lengths.sum() / max(matrix.nnz, 1), 3, 8))
@@ -80,6 +81,9 @@ class Engine:
         """
         with self._naming_the_step():
             self._begin(start, as_it_is)
+
+    def new_chain(self) -> Assignments:
+        return Assignments(self.matrix, self.state.program.survey.num_topics, self._chain_keys)
 
     def counts_under(self, docs: Side, topics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The expected counts if these (word, topic) weights stood for every version of the topics."""
@@ -110,7 +114,7 @@ class Engine:
     def sampled_step(self, rate: float) -> None:
         """Move the counts part of the way to those of a Gibbs pass. The other sites stay as they are."""
         state, self.steps = self.state, self.steps + 1
-        chain = self._assignments or Assignments(self.matrix, state.program.survey.num_topics, self.keys)
+        chain = self._assignments or self.new_chain()
         self._assignments, seed = chain, new_key(state.rng)
         sampled = chain.averaged(*state.sides(), state.tilt, seed, 2), chain.word_counts()
         for side, new in zip(INPUTS, sampled, strict=True):
@@ -132,7 +136,7 @@ class Engine:
         state.absorb(self.counts)
         state.refresh(self.lengths)
         if self._assignments:
-            self._assignments = Assignments(self.matrix, len(state.retired), self.keys)
+            self._assignments = self.new_chain()
         self._sampled, self._steps_in_stride = False, 0
 
     @contextmanager

@@ -8,7 +8,6 @@ from tqdm import tqdm
 
 from . import team
 from .engine import Engine
-from .kernels.assignments import Assignments
 from .kernels.gibbs import Tokens
 from .kernels.hashing import new_key
 from .sites import INPUTS
@@ -38,7 +37,7 @@ def _sample_exactly(engine: Engine, steps: int, bar: tqdm) -> None:
     """Two sweeps a step, of which the last three quarters are averaged."""
     state, num_topics = engine.state, len(engine.state.retired)
     with team.alone():
-        start = Assignments(engine.matrix, num_topics, engine.keys)
+        start = engine.new_chain()
     start.resample(*state.sides(), None, new_key(state.rng), 2)
     chain = Tokens(engine.matrix, num_topics)
     chain.move_to(start.topics, np.arange(len(engine.lengths)))

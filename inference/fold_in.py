@@ -21,7 +21,6 @@ from topiczoo.models.new_documents import appended
 from . import plain, summary
 from .engine import Engine
 from .kernels import FLOOR, KERNELS, Side
-from .kernels.assignments import Assignments
 from .kernels.hashing import document_keys
 from .likelihoods import left_to_right, log_likelihoods
 from .plan import read
@@ -90,7 +89,7 @@ class FoldIn:
         if program.degree(SHARES).predictions[name] <= 1:
             return at_mean
         # A curved link: the response at the expected shares is not the expected response.
-        chain, sides = Assignments(engine.matrix, program.survey.num_topics, engine.keys), state.sides()
+        chain, sides = engine.new_chain(), state.sides()
         total = np.zeros_like(at_mean)
         for draw, seed in enumerate(np.random.default_rng(0).integers(2**62, size=_DRAWS)):
             chain.resample(*sides, state.tilt, seed, 1 if draw else _BURN_IN)

@@ -12,7 +12,7 @@ from .course import Course, Job
 from .engine import per_token
 from .kernels import Side
 from .kernels.assignments import Assignments
-from .kernels.hashing import document_keys, new_key
+from .kernels.hashing import apart, document_keys, new_key
 from .kernels.shortlists import FROM_TOPICS
 from .kernels.sparse_gibbs import SparseChain
 from .learning import GradientLearner
@@ -51,7 +51,7 @@ class Sampled(Course):
         self._warm_up = min(_WARM_UP, self.max_steps // 2)
         state.refresh(self.corpus.lengths)
         # Tokens start as the documents' priors would have them, so that none is in a topic that it may not use.
-        start = Assignments(counts, num_topics, document_keys(counts) + np.arange(len(self.corpus)))
+        start = Assignments(counts, num_topics, apart(document_keys(counts)))
         start.resample(Side.fixed(self._doc_prior()), Side.fixed(np.ones((1, num_topics))), None, new_key(self.rng))
         self.chain = SparseChain(counts, start.topics, num_topics)
 

@@ -10,13 +10,14 @@ import scipy.sparse as sp
 from topiczoo.models.alerts import warn
 
 from . import continuation, plain, start, summary
+from .convergence import has_settled
 from .course import CELLS_PER_BATCH, FIRST_BATCH_STEPS, LATER_BATCH_STEPS, Course, Job
 from .disk_rows import DiskCounts
 from .engine import per_token
 from .gradients import Evidence
 from .kernels import Counts, Kernel, Side, of_rows
 from .kernels.assignments import Assignments
-from .kernels.hashing import document_keys, new_key
+from .kernels.hashing import apart, document_keys, new_key
 from .learning import GradientLearner, summarise
 from .posterior import Posterior
 from .progress import restore
@@ -28,6 +29,7 @@ _STREAMED_FROM = 20_000_000  # cells; fewer are read into memory
 _MOST_VALUES = 2**24  # documents x topics in a batch
 _RUNS = 64  # of consecutive documents in a batch: enough to mix a sorted corpus, and few enough to read quickly
 _REVISIT_STEPS, _LEARNING_PERIOD, _GIBBS_PASSES = 5, 8, 3
+_HORIZON = 8  # passes: the priors can creep far along a ridge on which the likelihood is nearly level
 _SLACK = 10  # times the tolerance: every step is a pass over a corpus that is too large to sweep for long
 
 
@@ -43,7 +45,19 @@ def chosen(job: Job, state: State) -> bool:
 
 
 class FromDisk(Course):
-    CHANGING = ("rng", "fitted", "table", "history", "_visits", "_last", "_seen", "_totals", "_evidence", "_levels")
+    CHANGING = (
+        "rng",
+        "fitted",
+        "table",
+        "history",
+        "_visits",
+        "_last",
+        "_seen",
+        "_totals",
+        "_evidence",
+        "_levels",
+        "_places",
+    )
 
     def __init__(self, job: Job, state: State) -> None:
         super().__init__(job, state)
@@ -58,6 +72,7 @@ class FromDisk(Course):
         self._totals = np.zeros(shape[0])  # the tokens that it has visited
         self._evidence = Evidence({}, {}, {})
         self._levels: list[float] = []  # each pass's log-likelihood per token
+        self._places: list[np.ndarray] = []  # where the latest passes left the priors
 
     def run(self) -> Posterior:
         state, number = self.state, len(self._batches)
@@ -99,12 +114,14 @@ class FromDisk(Course):
     def _finished(self) -> bool:
         passes = len(self._levels)
         # The second pass still revises the priors.
-        if passes > 2 and self.agreed(
-            abs(self._levels[-1] - self._levels[-2]) < self.settings.tolerance * _SLACK * _REVISIT_STEPS
-        ):
+        if passes > 2 and self.agreed(self._is_still()):
             return True
         self.converged = not passes or LATER_BATCH_STEPS + (passes - 1) * _REVISIT_STEPS < self.max_steps
         return not self.converged
+
+    def _is_still(self) -> bool:
+        level = abs(self._levels[-1] - self._levels[-2]) < self.settings.tolerance * _SLACK * _REVISIT_STEPS
+        return level and (not self.fitted or has_settled(self.fitted, self._places[1:], _HORIZON))
 
     def _visit(self, passes: int, index: int) -> None:
         assert self.corpus.stored
@@ -126,6 +143,7 @@ class FromDisk(Course):
         self._totals, self._visits = self._totals + own, self._visits + 1
         if index == len(self._batches) - 1:
             self._last = self._seen[0] / np.maximum(self._totals, 1).astype(np.float32)[:, None]
+            self._places = [*self._places[-_HORIZON - 1 :], self.fitted.loc] if self.fitted else []
         self._words.absorb(self._word_counts().T)
 
     def _word_counts(self, without: np.ndarray | int = 0) -> np.ndarray:
@@ -172,7 +190,7 @@ class FromDisk(Course):
     def _add_evidence(self, rows: np.ndarray, matrix: sp.csr_matrix, counts: Counts, afresh: bool) -> None:
         """Whole counts, from a short chain that starts at the documents' expected proportions."""
         (doc_site, word_site), concentration = self._names, self._docs.concentration
-        chain = Assignments(matrix, self.survey.num_topics, document_keys(matrix))
+        chain = Assignments(matrix, self.survey.num_topics, apart(document_keys(matrix)))
         docs, words, tilt = self._sides(rows, counts)
         chain.resample(Side.fixed(docs.counts + docs.prior), words, tilt, new_key(self.rng))
         chain.resample(docs, words, tilt, new_key(self.rng), _GIBBS_PASSES)

@@ -35,6 +35,14 @@ def document_keys(counts: sp.csr_matrix) -> np.ndarray:
     return _hash(counts.indptr.astype(np.int64), counts.indices.astype(np.int32), counts.data.astype(np.int32))
 
 
+def apart(keys: np.ndarray) -> np.ndarray:
+    """Copies of a document get keys of their own. Drawing alike, they would clump the counts and bias the priors."""
+    order = np.argsort(keys, kind="stable")
+    ordered, copies_before = keys[order], np.empty_like(keys)
+    copies_before[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+    return keys + copies_before
+
+
 @compiled
 def _hash(indptr: np.ndarray, cell_words: np.ndarray, cell_counts: np.ndarray) -> np.ndarray:
     keys = np.empty(len(indptr) - 1, np.int64)

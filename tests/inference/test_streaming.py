@@ -47,6 +47,26 @@ def test_a_fit_from_disk_is_the_fit_in_memory(stored, kernel):
     np.testing.assert_allclose(fit.estimates["eta"], whole.estimates["eta"], rtol=0.25)
 
 
+def test_a_fit_from_disk_waits_for_priors_that_creep(tmp_path):
+    rng = np.random.default_rng(0)
+    words = rng.dirichlet(np.full(4, 3.0), 1000) @ rng.dirichlet(np.full(200, 0.05), 4)
+    corpus = tz.Corpus.from_counts(rng.multinomial(150, words))
+    whole = tz.fit(tz.models.lda, corpus, num_topics=4)
+    fit = tz.fit(tz.models.lda, tz.store(corpus, tmp_path / "c"), num_topics=4, method=tz.SVI(batch_size=100))
+    np.testing.assert_allclose(fit.estimates["alpha"].mean(), whole.estimates["alpha"].mean(), rtol=0.2)
+
+
+@pytest.mark.parametrize("from_disk", [False, True])
+def test_copies_of_a_document_are_sampled_apart(from_disk, tmp_path):
+    """Texts of two words repeat, and eta is halved if their copies draw the same topics."""
+    rng = np.random.default_rng(0)
+    words = rng.dirichlet(np.full(4, 0.3), 20_000) @ rng.dirichlet(np.full(30, 0.5), 4)
+    corpus = tz.Corpus.from_counts(rng.multinomial(2, words))
+    corpus, method = (tz.store(corpus, tmp_path / "c"), tz.SVI(batch_size=20_000)) if from_disk else (corpus, "svi")
+    eta = tz.fit(tz.models.lda, corpus, num_topics=4, method=method).estimates["eta"]
+    assert eta > 0.16
+
+
 def test_word_counts_add_up_to_the_corpus(stored):
     fit = tz.fit(tz.models.lda, stored, num_topics=4, alpha=0.3, eta=0.1, method=FROM_DISK)
     totals = fit._posterior.approximation.dirichlets
