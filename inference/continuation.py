@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from topiczoo.models.corpus import Corpus
 
 from . import plain
-from .engine import Engine
 from .kernels import Kernel, Side
 from .posterior import Posterior
 from .sites import Survey
@@ -50,12 +49,10 @@ def topics(earlier: Posterior, corpus: Corpus) -> np.ndarray:
     return np.transpose(earlier.topics(corpus.lengths[: len(earlier.doc_topic)]))  # type: ignore[arg-type]
 
 
-def counts(
-    earlier: Posterior, corpus: Corpus, engine: Engine, make_kernel: Callable[[sp.csr_matrix, int], Kernel]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The expected counts under the earlier topics, once the new documents have been inferred."""
+def sides(earlier: Posterior, corpus: Corpus, make_kernel: Callable[[sp.csr_matrix, int], Kernel]) -> tuple[Side, Side]:
+    """The earlier proportions, followed by those inferred for the new documents, and the earlier topics."""
     assert earlier.doc_topic is not None
     words, (num_known, num_topics) = Side.fixed(topics(earlier, corpus)), earlier.doc_topic.shape
     new = plain.collapsed(np.zeros((corpus.num_docs - num_known, num_topics), np.float32), plain.ALPHA)
     plain.fold_in(make_kernel(corpus.counts[num_known:], num_topics), new, words, _STEPS)
-    return engine.counts_under(Side.fixed(np.vstack([earlier.doc_topic, new.mean()])), words.prior)
+    return Side.fixed(np.vstack([earlier.doc_topic, new.mean()])), words

@@ -6,7 +6,7 @@ topic to a single document.
 
 import numpy as np
 
-from . import team
+from . import continuation, team
 from .convergence import Monitor
 from .course import Course, Job
 from .engine import per_token
@@ -37,7 +37,7 @@ def chosen(job: Job, state: State) -> bool:
     if not (by_default and state.only_counts and many):
         return False
     prior = state.program.shapes.concentrations[state.plan.direct["topic_word"]]
-    return not job.earlier and team.current().size == 1 and np.prod(prior.shape[:-1]) == 1
+    return team.current().size == 1 and np.prod(prior.shape[:-1]) == 1
 
 
 class Sampled(Course):
@@ -48,11 +48,11 @@ class Sampled(Course):
         self.rng, self.fitted, self._learner = state.rng, state.fitted, state.fitted and GradientLearner(state)
         self._docs, self._words = (state.counted[state.plan.direct[side]] for side in ("doc_topic", "topic_word"))
         self._monitor, counts, num_topics = Monitor([]), self.corpus.counts.sorted_indices(), self.survey.num_topics
-        self._warm_up = min(_WARM_UP, self.max_steps // 2)
+        self._warm_up = 0 if job.earlier else min(_WARM_UP, self.max_steps // 2)
+        self._least_steps = 0 if job.earlier else _LEAST_STEPS
         state.refresh(self.corpus.lengths)
-        # Tokens start as the documents' priors would have them, so that none is in a topic that it may not use.
         start = Assignments(counts, num_topics, apart(document_keys(counts)))
-        start.resample(Side.fixed(self._doc_prior()), Side.fixed(np.ones((1, num_topics))), None, new_key(self.rng))
+        start.resample(*self._first_sides(), None, new_key(self.rng))
         self.chain = SparseChain(counts, start.topics, num_topics)
 
     def run(self) -> Posterior:
@@ -72,6 +72,12 @@ class Sampled(Course):
         self.state.absorb({"doc_topic": doc_counts / number, "topic_word": word_counts / number})
         return self.posterior(self.converged)
 
+    def _first_sides(self) -> tuple[Side, Side]:
+        if self.job.earlier:
+            return continuation.sides(self.job.earlier, self.corpus, self.make_kernel)
+        # Tokens start as the documents' priors would have them, so that none is in a topic that it may not use.
+        return Side.fixed(self._doc_prior()), Side.fixed(np.ones((1, self.survey.num_topics)))
+
     def _converge(self) -> None:
         while True:
             level = self._monitor.converged(self._sweep(), self.settings.tolerance * _SLACK)
@@ -79,7 +85,7 @@ class Sampled(Course):
             if self._learner and steps >= self._warm_up and steps % _PERIOD == 0:
                 self._learner.update({}, self.chain, self.corpus.lengths)
                 self.state.refresh(self.corpus.lengths)
-            self.converged = self.agreed(level and steps >= _LEAST_STEPS)
+            self.converged = self.agreed(level and steps >= self._least_steps)
             if self.converged or steps >= self.max_steps:
                 return
             self.checkpoint()

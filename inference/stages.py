@@ -87,7 +87,8 @@ class InMemory(Course):
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
         """Where the inputs of observe_words take gradient steps, cheap sweeps under plain Dirichlets go first."""
         if self.job.earlier:
-            return continuation.counts(self.job.earlier, self.corpus, self.engine, self.make_kernel)
+            docs, words = continuation.sides(self.job.earlier, self.corpus, self.make_kernel)
+            return self.engine.counts_under(docs, words.prior)
         counts, engine = self.first_counts(self.counts, np.random.default_rng(self.seed)), self.engine
         if not (self.survey.versions or (engine.learner and engine.learner.sides)):
             return counts

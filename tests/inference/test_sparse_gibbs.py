@@ -163,6 +163,15 @@ def test_masked_topics_get_no_tokens():
     assert fit.doc_topic.to_numpy()[:, :4][masked].max() < 1e-9
 
 
+def test_an_update_goes_on_with_the_chain_and_keeps_the_topics():
+    fit = fitted()
+    before, sizes = fit.topic_word.to_numpy(), fit.doc_topic.to_numpy().mean(0)
+    fit.update(planted(4, seed=1))
+    assert "sparse Gibbs" in repr(fit.plan)
+    updated, afresh = (sizes @ np.abs(each.topic_word.to_numpy() - before).sum(1) for each in (fit, fitted(seed=1)))
+    assert updated < 0.6 * afresh
+
+
 def test_validation_changes_nothing(expected):
     assert_same(fitted(method=tz.SVI(validation=planted(8, seed=1))), expected)
 
