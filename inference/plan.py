@@ -1,14 +1,16 @@
 """A rule for each site, chosen from what depends on it."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import product
 
 import numpy as np
 
 from . import forms
 from .program import SHARES, Program
-from .sites import INPUTS, Model, Survey
+from .sites import INPUTS, Model, Site, Survey
 
 
 class Rule(Enum):
@@ -88,7 +90,10 @@ def stock_plan(survey: Survey, reason: str) -> Plan:
 
 def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None = None) -> tuple[Program, Plan]:
     """The model's program and plan. With `frozen` values, the plan is for new documents and hides their responses."""
-    program = _counted_program(model, survey, frozen)
+    program = counted_program(model, survey, frozen)
+    weights = _mixing_weights(program) if frozen is None else set()
+    if weights.intersection(program.counted):
+        program = Program(model, survey, {*program.counted} - weights)
     sites, reads, free = program.sites, program.reads, set(program.free)
     counted = free & set(program.counted)
     terms = [name for name in reads.terms if frozen is None or not _is_response(program, name)]
@@ -103,7 +108,9 @@ def read(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None =
                 )
             return program, stock_plan(survey, f"the discrete site {name!r} is not one choice for each document")
     tree = forms.tree(program, counted - {*direct.values()})
-    tuned = set() if frozen is not None else _tuned(program, terms, counted, {*direct.values(), *tree}) - discrete
+    tuned = (
+        set() if frozen is not None else _tuned(program, terms, counted, {*direct.values(), *tree}, weights) - discrete
+    )
     rules = {"words": Rule.WORDS}
     for name in free:
         param = sites[name].kind == "param"
@@ -136,7 +143,7 @@ def _union(sets: Iterable[frozenset[str]]) -> set[str]:
     return set().union(*sets)
 
 
-def _counted_program(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None) -> Program:
+def counted_program(model: Model, survey: Survey, frozen: Mapping[str, np.ndarray] | None = None) -> Program:
     """Count every Dirichlet that enters one input of observe_words linearly, and no concentration."""
     countable = {name for name, site in survey.sites.items() if site.countable}
     program = Program(model, survey, countable, frozen)
@@ -147,6 +154,24 @@ def _counted_program(model: Model, survey: Survey, frozen: Mapping[str, np.ndarr
         if name in in_concentrations or sum(program.degree(name).inputs.values()) != 1
     }
     return Program(model, survey, countable - unfit, frozen) if unfit else program
+
+
+def _mixing_weights(program: Program) -> set[str]:
+    """The small sites that scale a counted table. On its own tokens, the table would earn all the weight."""
+    sites, found = program.sites, set()
+    for side, parents in program.reads.inputs.items():
+        width, names = program.shapes.inputs[side].shape[-1], parents - {SHARES}
+        small = {name for name in names if _may_be_weights(sites[name], width, program.survey.num_topics)}
+        for name, table in product(small, names.intersection(program.counted) - small):
+            if program.degree(name, table).inputs[side] > program.degree(name).inputs[side]:
+                found.add(name)
+    return found
+
+
+def _may_be_weights(site: Site, width: int, num_topics: int) -> bool:
+    """Up to a pair of numbers for each topic. Rows as wide as the input are what is mixed."""
+    is_mixed = site.countable and site.shape[-1] == width
+    return math.prod(site.shape) <= 2 * num_topics and not (is_mixed or site.discrete or "doc" in site.dims)
 
 
 def _is_response(program: Program, name: str) -> bool:
@@ -168,14 +193,14 @@ def _enumerable(program: Program, name: str, terms: list[str]) -> bool:
     )
 
 
-def _tuned(program: Program, terms: list[str], counted: set[str], direct: set[str]) -> set[str]:
+def _tuned(program: Program, terms: list[str], counted: set[str], direct: set[str], weights: set[str]) -> set[str]:
     """The sites that the model's own density cannot inform.
 
     A bare factor on a Dirichlet lacks its normaliser, which would bias the factor's parameters. A mixed
     Dirichlet outside a tree has no whole counts to learn its concentration from.
     """
     reads = program.reads
-    tuned = _union(reads.concentrations.get(name, frozenset()) for name in counted - direct)
+    tuned = weights | _union(reads.concentrations.get(name, frozenset()) for name in counted - direct)
     for name in terms:
         if program.sites[name].kind == "factor" and reads.terms[name] & counted:
             tuned |= reads.terms[name]

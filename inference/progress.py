@@ -46,6 +46,8 @@ def capture(value: Any) -> Any:
 def restore(fresh: Any, saved: Any) -> Any:
     """`fresh`, as it was when `saved` was captured. A class that must then catch up has a method `restored`."""
     if hasattr(fresh, "CHANGING"):
+        if saved is None:
+            raise ValueError("The saved progress fits this model's sites by other rules. Delete it, and start afresh.")
         for name in fresh.CHANGING:
             setattr(fresh, name, restore(getattr(fresh, name), saved[name.lstrip("_")]))
         getattr(fresh, "restored", lambda: None)()

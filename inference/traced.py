@@ -39,9 +39,9 @@ class Traced:
         """The outputs' tree, holding for each the keys of the first argument that reach it."""
         return self._propagate(lambda name: frozenset([name]), frozenset(), lambda _, sets: frozenset().union(*sets))
 
-    def degree(self, name: str) -> Any:
-        """The outputs' tree, holding 0 where the input has no effect, 1 where it is mixed in linearly, else more."""
-        return self._propagate(lambda key: int(key == name), 0, _degree)
+    def degree(self, *names: str) -> Any:
+        """The outputs' tree, holding 0 where these inputs have no effect, 1 where they enter linearly, else more."""
+        return self._propagate(lambda key: int(key in names), 0, _degree)
 
     def _propagate(self, of_input: Callable[[str], Any], constant: Any, rule: Callable[[str, list[Any]], Any]) -> Any:
         outputs = _walk(self._jaxpr, [of_input(name) for name in sorted(self._arguments[0])], constant, rule)

@@ -8,7 +8,7 @@ import numpy as np
 from topiczoo.models.alerts import warn
 
 from ..course import Job
-from ..plan import Plan, Rule, read, stock_plan
+from ..plan import Plan, Rule, counted_program, read, stock_plan
 from ..posterior import Posterior
 from ..program import Program
 from ..progress import Progress, restore
@@ -49,7 +49,7 @@ def launch(
     if program and plan.fast:
         if isinstance(settings, NUTS):
             _refuse_choices_in_words(program)
-        target = Target(model, found, program.counted, held)
+        target = Target(model, found, counted_program(model, found).counted, held)
         symmetry = find_symmetry(target)
         if resumed:
             starts = [Start(**resumed["start"])] * settings.chains

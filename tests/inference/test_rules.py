@@ -118,6 +118,38 @@ def test_a_regression_by_hand_copes_with_raw_units():
     np.testing.assert_allclose(fit.estimates["weights"][match(fit)[0]], slopes, atol=3e-4)
 
 
+@pytest.mark.parametrize(
+    "weights",
+    [
+        lambda: (lambda weight: (weight, 1 - weight))(numpyro.sample("weights", dist.Beta(1, 1))),
+        lambda: numpyro.sample("weights", dist.Dirichlet(jnp.ones(2))),
+    ],
+    ids=["beta", "dirichlet"],
+)
+def test_the_weight_of_a_background_follows_the_planted_one(weights):
+    def model(corpus, num_topics):
+        background = numpyro.sample("background", dist.Dirichlet(jnp.ones(corpus.num_words)))
+        (common, own), topics = weights(), tz.priors.topic_word(corpus, num_topics, 0.01)
+        tz.observe_words(corpus, tz.priors.doc_topic(corpus, num_topics, 0.1), common * background + own * topics)
+
+    topics = np.random.default_rng(0).dirichlet(np.full(1000, 0.01), 4)
+    for weight in 0.25, 0.6:
+        corpus = tz.Corpus.from_counts(plant(300, 80, topics=weight / 1000 + (1 - weight) * topics).counts)
+        fit = tz.fit(model, corpus, num_topics=4)
+        assert (fit.plan.rules["weights"], fit.plan.rules["background"]) == (Rule.TUNED, Rule.MIXED)
+        assert np.ravel(fit.estimates["weights"])[0] == pytest.approx(weight, rel=0.3)
+
+
+def test_rows_that_are_mixed_are_not_taken_for_weights():
+    def model(corpus, num_topics):
+        with numpyro.plate("doc", corpus.num_docs):
+            upper = numpyro.sample("upper", dist.Dirichlet(jnp.ones(2)))
+        lower = numpyro.sample("lower", dist.Dirichlet(jnp.ones((2, num_topics))).to_event(1))
+        tz.observe_words(corpus, upper @ lower, TOPICS)
+
+    assert tz.fit(model, SMALL[:4], num_topics=4).plan.sites(Rule.MIXED) == ["upper", "lower"]
+
+
 def test_linearly_mixed_dirichlets_share_the_counts():
     rng = np.random.default_rng(0)
     interests, pairs = rng.dirichlet(np.full(4, 0.3), 10), np.array([rng.permutation(10)[:2] for _ in range(500)])
