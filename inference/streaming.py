@@ -121,7 +121,9 @@ class FromDisk(Course):
 
     def _is_still(self) -> bool:
         level = abs(self._levels[-1] - self._levels[-2]) < self.settings.tolerance * _SLACK * _REVISIT_STEPS
-        return level and (not self.fitted or has_settled(self.fitted, self._places[1:], _HORIZON))
+        # The priors are waited for until they have had the work that a full first batch gives them.
+        patient = len(self._levels) * _REVISIT_STEPS * self.corpus.counts.nnz < FIRST_BATCH_STEPS * CELLS_PER_BATCH
+        return level and not (patient and self.fitted and not has_settled(self.fitted, self._places[1:], _HORIZON))
 
     def _visit(self, passes: int, index: int) -> None:
         assert self.corpus.stored
