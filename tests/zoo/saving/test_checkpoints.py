@@ -14,7 +14,8 @@ from numpyro.infer.autoguide import AutoNormal
 from planted import combined, full_corpus
 
 import topiczoo as tz
-from topiczoo.inference.progress import Checkpoints
+from topiczoo.inference.progress import Checkpoints, capture, restore
+from topiczoo.inference.pseudo_counts import PseudoCounts
 from topiczoo.saving import container
 
 pytestmark = pytest.mark.filterwarnings("ignore::topiczoo.ConvergenceWarning")
@@ -94,6 +95,12 @@ def test_another_fits_checkpoint_is_neither_used_nor_overwritten(change, part, t
     with pytest.raises(ValueError, match=f"with another {part}"):
         tz.fit(**call | change, checkpoint=path)
     assert path.read_bytes() == saved
+
+
+def test_progress_under_other_rules_is_refused():
+    saved = capture(PseudoCounts((2, 2), collapsed=True, messaged=False))
+    with pytest.raises(ValueError, match="by other rules"):
+        restore(PseudoCounts((2, 2), collapsed=True, messaged=True), saved)
 
 
 ENDLESS = """
