@@ -105,7 +105,7 @@ def links() -> None:
         return roots[pairs[:, 0]] * roots[pairs[:, 1]], np.arange(len(pairs)) < len(linked)
 
     lda, rtm = tz.fit(tz.models.lda, corpus, num_topics=20), tz.fit(tz.models.rtm, corpus, num_topics=20, graph="cites")
-    regression = LogisticRegression(C=100, max_iter=1000).fit(*with_others(train, lda))
+    regression = LogisticRegression(alpha=0.01, max_iter=1000).fit(*with_others(train, lda))
     for name, fit, weights in [
         ("lda, then regression", lda, regression.coef_[0]),
         ("rtm", rtm, rtm.estimates["cites_weights"].values),
