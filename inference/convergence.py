@@ -1,6 +1,7 @@
 """When to stop."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -55,10 +56,9 @@ def at_rest(family: MeanField | None) -> bool:
     return family is None or (family.updates > 2 and _is_small(family, 3 * family.last_move))
 
 
-def has_settled(family: MeanField, places: list[np.ndarray], horizon: int) -> bool:
-    """Whether `horizon` more moves would count as none, at the average pace between the latest of these places."""
-    recent = places[-horizon - 1 :]
-    return _is_small(family, (recent[-1] - recent[0]) * horizon / (len(recent) - 1))
+def has_settled(family: MeanField, places: Sequence[np.ndarray], horizon: int) -> bool:
+    """Whether `horizon` more moves would count as none, at the average pace between these places."""
+    return _is_small(family, (places[-1] - places[0]) * horizon / (len(places) - 1))
 
 
 def _is_small(family: MeanField, move: np.ndarray) -> bool:

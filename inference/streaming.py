@@ -4,6 +4,8 @@ A pass visits each batch once. Its word counts replace the last pass's in propor
 word, so that they add up to each word's total and no step size is needed.
 """
 
+from collections import deque
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -72,7 +74,7 @@ class FromDisk(Course):
         self._totals = np.zeros(shape[0])  # the tokens that it has visited
         self._evidence = Evidence({}, {}, {})
         self._levels: list[float] = []  # each pass's log-likelihood per token
-        self._places: list[np.ndarray] = []  # where the latest passes left the priors
+        self._places: deque[np.ndarray] = deque(maxlen=_HORIZON + 1)  # where the latest passes left the priors
 
     def run(self) -> Posterior:
         state, number = self.state, len(self._batches)
@@ -123,7 +125,7 @@ class FromDisk(Course):
         level = abs(self._levels[-1] - self._levels[-2]) < self.settings.tolerance * _SLACK * _REVISIT_STEPS
         # The priors are waited for until they have had the work that a full first batch gives them.
         patient = len(self._levels) * _REVISIT_STEPS * self.corpus.counts.nnz < FIRST_BATCH_STEPS * CELLS_PER_BATCH
-        return level and not (patient and self.fitted and not has_settled(self.fitted, self._places[1:], _HORIZON))
+        return level and not (patient and self.fitted and not has_settled(self.fitted, self._places, _HORIZON))
 
     def _visit(self, passes: int, index: int) -> None:
         assert self.corpus.stored
@@ -145,7 +147,8 @@ class FromDisk(Course):
         self._totals, self._visits = self._totals + own, self._visits + 1
         if index == len(self._batches) - 1:
             self._last = self._seen[0] / np.maximum(self._totals, 1).astype(np.float32)[:, None]
-            self._places = [*self._places[-_HORIZON - 1 :], self.fitted.loc] if self.fitted else []
+            if passes and self.fitted:
+                self._places.append(self.fitted.loc)
         self._words.absorb(self._word_counts().T)
 
     def _word_counts(self, without: np.ndarray | int = 0) -> np.ndarray:

@@ -49,7 +49,9 @@ def launch(
     if program and plan.fast:
         if isinstance(settings, NUTS):
             _refuse_choices_in_words(program)
-        target = Target(model, found, counted_program(model, found).counted, held)
+        # A Dirichlet of mixing weights, which SVI tunes, can be counted here.
+        counted = (counted_program(model, found) if plan.sites(Rule.TUNED) else program).counted
+        target = Target(model, found, counted, held)
         symmetry = find_symmetry(target)
         if resumed:
             starts = [Start(**resumed["start"])] * settings.chains
